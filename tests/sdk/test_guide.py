@@ -15,19 +15,13 @@ import pytest
 from hermit import sdk
 from hermit.sdk import File
 from hermit.sdk.testing import Harness, until
-from tests.sdk.examples import DOCS, extract
+from tests.sdk.examples import DOCS, extract, importable
 
 
-@pytest.fixture(scope="module")
-def guide(tmp_path_factory):
-    folder = extract("writing-a-channel.md", tmp_path_factory.mktemp("guide"))
-    with pytest.MonkeyPatch.context() as patch:
-        patch.syspath_prepend(folder)
-        patch.syspath_prepend(folder / "tests")
+@pytest.fixture
+def guide(tmp_path):
+    with importable(extract("writing-a-channel.md", tmp_path)) as folder:
         yield folder
-    for name, module in list(sys.modules.items()):
-        if str(vars(module).get("__file__")).startswith(str(folder)):
-            del sys.modules[name]
 
 
 @pytest.fixture

@@ -1,4 +1,4 @@
-from contextlib import AsyncExitStack, suppress
+from contextlib import AsyncExitStack
 from dataclasses import dataclass
 from uuid import uuid4
 
@@ -6,26 +6,15 @@ import aiohttp
 import pytest
 from hermit_channel_matrix import manifest
 
-from hermit.sdk.testing import Harness, until
+from hermit.sdk.testing import Harness
 from tests.fakes.matrix import FakeMatrix
 from tests.plugins.matrix.people import PASSWORD, Person
-from tests.plugins.matrix.synapse import PROGRAMS, Relay, run_synapse
-from tests.support.programs import program
+from tests.plugins.matrix.synapse import Relay, run_synapse
 
 
 @pytest.fixture(scope="session")
 async def synapse(tmp_path_factory):
-    """The homeserver's address."""
-    folder = tmp_path_factory.mktemp("synapse")
-    with run_synapse(program("synapse_homeserver", path=str(PROGRAMS)), folder) as (child, url):
-
-        async def is_up():
-            assert child.poll() is None, (folder / "log").read_text()
-            with suppress(aiohttp.ClientError):
-                async with aiohttp.request("GET", f"{url}/health") as response:
-                    return response.ok
-
-        await until(is_up, 120, "Synapse to start")
+    async with run_synapse(tmp_path_factory.mktemp("synapse")) as url:
         yield url
 
 

@@ -5,7 +5,7 @@ from uuid import uuid4
 
 import nio
 from nio.crypto.attachments import decrypt_attachment
-from nio.store import SqliteMemoryStore
+from nio.store import SqliteMemoryStore, SqliteStore
 
 from hermit.sdk.testing import until
 
@@ -18,9 +18,11 @@ def ok(response):
 
 
 class Person:
-    def __init__(self, url):
-        config = nio.AsyncClientConfig(store=SqliteMemoryStore, encryption_enabled=True)
-        self.client = nio.AsyncClient(url, config=config)
+    def __init__(self, url, folder=""):
+        """With a `folder`, their keys are kept there."""
+        store = SqliteStore if folder else SqliteMemoryStore
+        config = nio.AsyncClientConfig(store=store, encryption_enabled=True)
+        self.client = nio.AsyncClient(url, store_path=str(folder), config=config)
         self.events = []
 
     async def sign_up(self, name):

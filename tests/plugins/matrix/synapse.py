@@ -6,7 +6,7 @@ import json
 import os
 import re
 import subprocess
-from contextlib import contextmanager
+from contextlib import asynccontextmanager, suppress
 from dataclasses import dataclass, field
 from pathlib import Path
 
@@ -14,16 +14,19 @@ import aiohttp
 from aiohttp import web
 from yarl import URL
 
-from hermit.sdk.testing import FakeServer
+from hermit.sdk.testing import FakeServer, until
 from tests.support.gateway import free_port
+from tests.support.programs import program
 
 PROGRAMS = Path(__file__).parents[3] / ".venv/synapse/bin"
 SERVER = "hermit.test"
 UPLOAD_LIMIT = 1024 * 1024
 
 
-@contextmanager
-def run_synapse(program, folder):
+@asynccontextmanager
+async def run_synapse(folder, database=":memory:"):
+    """Gives the homeserver's address."""
+    command = [program("synapse_homeserver", path=str(PROGRAMS)), "-c", "config.yaml"]
     port, free = free_port(), {"per_second": 10_000, "burst_count": 10_000}
     seed = base64.b64encode(os.urandom(32)).decode().rstrip("=")
     config = {
@@ -37,7 +40,7 @@ def run_synapse(program, folder):
                 "resources": [{"names": ["client"]}],
             }
         ],
-        "database": {"name": "sqlite3", "args": {"database": ":memory:"}},
+        "database": {"name": "sqlite3", "args": {"database": database}},
         "signing_key": f"ed25519 a_1 {seed}",
         "macaroon_secret_key": "macaroon",
         "media_store_path": str(folder / "media"),
@@ -58,9 +61,18 @@ def run_synapse(program, folder):
     }
     (folder / "config.yaml").write_text(json.dumps(config))
     with (folder / "log").open("wb") as log:
-        child = subprocess.Popen([program, "-c", "config.yaml"], cwd=folder, stdout=log, stderr=log)
+        child = subprocess.Popen(command, cwd=folder, stdout=log, stderr=log)
+    url = f"http://127.0.0.1:{port}"
+
+    async def is_up():
+        assert child.poll() is None, (folder / "log").read_text()
+        with suppress(aiohttp.ClientError):
+            async with aiohttp.request("GET", f"{url}/health") as response:
+                return response.ok
+
     try:
-        yield child, f"http://127.0.0.1:{port}"
+        await until(is_up, 120, "Synapse to start")
+        yield url
     finally:
         child.kill()
         child.wait()
