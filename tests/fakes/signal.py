@@ -1,10 +1,15 @@
-"""signal-cli-rest-api in json-rpc mode, with the phones on the far side of it."""
+"""signal-cli-rest-api in json-rpc mode, with the phones on the far side of it.
 
+It is 0.102 in the manual receive mode, as the guide starts it, unless a test says otherwise.
+"""
+
+import asyncio
 import itertools
+import re
 import secrets
 import time
 from base64 import b64decode, b64encode
-from collections import defaultdict
+from collections import defaultdict, deque
 from dataclasses import dataclass, field
 from uuid import UUID
 
@@ -16,6 +21,7 @@ ACCOUNT = "+15550100199"
 ACCOUNT_UUID = "0b0b0b0b-0000-4000-8000-000000000000"
 PERSON = "a11ce000-0000-4000-8000-000000000001"
 PERSON_NUMBER = "+15550100101"
+OTHER_MEMBER = "b0b00000-0000-4000-8000-000000000002"
 GROUP = b64encode(bytes(range(224, 256))).decode()
 GROUP_ADDRESS = "group." + b64encode(GROUP.encode()).decode()
 
@@ -56,6 +62,10 @@ def _error(text, status=400, **more):
     return web.json_response({"error": text, **more}, status=status)
 
 
+def _now():
+    return int(time.time() * 1000)
+
+
 def _is_recipient(to):
     try:
         if to.startswith("group."):
@@ -67,20 +77,35 @@ def _is_recipient(to):
 
 class FakeSignal(FakeServer):
     def __init__(self, linked=True):
+        self.version = "0.102"
         self.mode = "json-rpc"
+        self.receive_mode = "manual"
+        self.waiting = deque()
+        """Events that Signal's server still holds."""
+        self.dropped = []
+        """Events that the service took from Signal and gave to nobody."""
+        self.seconds_per_event = 0
+        self.unreachable = {}
+        """signal-cli's type of failure, by the UUID of each person that a send will miss."""
         self.accounts = [ACCOUNT] if linked else []
         self.revoked = set()
         self.links = []
         self.calls = []
         self.sent = []
         self.typing = []
-        self.sockets = []
         self.connections = 0
         self.answers_pings = True
         self.pongs = 0
         self._files = {}
         self._failures = defaultdict(list)
-        self._clock = itertools.count(int(time.time() * 1000))
+        self._clock = itertools.count(_now())
+        self._outboxes = {}
+        self._subscribed = self._abandoned = False
+        self._fetching = asyncio.Lock()
+
+    @property
+    def sockets(self):
+        return list(self._outboxes)
 
     @property
     def config(self):
@@ -94,6 +119,12 @@ class FakeSignal(FakeServer):
     def qr_text(self):
         return self.links[-1]
 
+    def start_as_in(self, instructions):
+        """Follows their `docker run`. With no tag, the image is one that was pulled at 0.101."""
+        self.version = re.search(r"rest-api(?::(\S+))?\s+```", instructions)[1] or "0.101"
+        mode = re.search(r"-e JSON_RPC_RECEIVE_MODE=(\S+)", instructions)
+        self.receive_mode = mode[1] if mode else "on-start"
+
     def scan(self, number=ACCOUNT):
         assert self.links, "There is no QR code to scan."
         assert number not in self.accounts, "The user already exists."
@@ -106,8 +137,17 @@ class FakeSignal(FakeServer):
     async def restart(self):
         self.accounts = [number for number in self.accounts if number not in self.revoked]
         self.revoked.clear()
-        for socket in list(self.sockets):
+        for socket in self.sockets:
             await socket.close()
+        self._abandoned = False
+
+    def restart_signal_cli(self):
+        """Its subscriptions end with it, and the sockets stay open."""
+        self._subscribed = self._abandoned = False
+
+    def answer(self, body):
+        """The next send reaches nobody, and gets this with a 201."""
+        self._failures["/v2/send"].append((web.json_response(body, status=201), False))
 
     def fail(self, text, status=400, *, path="/v2/send", after_acting=False, **more):
         """The next call to this path fails."""
@@ -118,10 +158,12 @@ class FakeSignal(FakeServer):
         self._files[name] = data
         return {"contentType": content_type, "filename": filename, "id": name, "size": len(data)}
 
-    def envelope(self, text, *, sender=PERSON, number=PERSON_NUMBER, group=False, **data):
+    def envelope(self, text, *, sender=PERSON, number=PERSON_NUMBER, group=False, ago=0, **data):
+        """`ago` is the seconds since Signal's server received it."""
         timestamp = next(self._clock)
         if group:
-            data["groupInfo"] = {"groupId": GROUP, "groupName": "Walkers", "type": "DELIVER"}
+            info = {"groupId": GROUP, "groupName": "Walkers", "revision": 1, "type": "DELIVER"}
+            data["groupInfo"] = info
         return {
             "source": number or sender,
             "sourceNumber": number,
@@ -129,11 +171,11 @@ class FakeSignal(FakeServer):
             "sourceName": "Ada",
             "sourceDevice": 1,
             "timestamp": timestamp,
+            "serverReceivedTimestamp": _now() - ago * 1000,
             "dataMessage": {"timestamp": timestamp, "message": text, "viewOnce": False, **data},
         }
 
     async def say(self, text, *, mention=False, **options):
-        """Like the real service, it drops the message if nobody is listening."""
         if mention:
             text = f"\ufffc {text}"
             us = {"name": ACCOUNT, "number": ACCOUNT, "uuid": ACCOUNT_UUID}
@@ -142,9 +184,9 @@ class FakeSignal(FakeServer):
         await self.emit(envelope=envelope)
         return envelope
 
-    async def emit(self, **frame):
-        for socket in self.sockets:
-            await socket.send_json({**frame, "account": ACCOUNT})
+    async def emit(self, envelope, **more):
+        self.waiting.append({"envelope": dict(envelope), **more, "account": ACCOUNT})
+        await self._fetch()
 
     async def handle(self, request):
         self.calls.append((request.method, request.path))
@@ -159,7 +201,13 @@ class FakeSignal(FakeServer):
         body = await request.json() if request.can_read_body else {}
         match request.method, *request.path.split("/")[1:]:
             case "GET", "v1", "about":
-                return web.json_response({"versions": ["v1", "v2"], "build": 2, "mode": self.mode})
+                about = {"versions": ["v1", "v2"], "build": 2, "mode": self.mode}
+                capabilities = {"v2/send": ["quotes", "mentions"]}
+                about |= {"version": self.version, "capabilities": capabilities}
+                return web.json_response(about)
+            case "GET", "v1", "accounts" if self._is_at_least("0.102"):
+                listed = [{"number": number, "aci": ACCOUNT_UUID} for number in self.accounts]
+                return web.json_response(listed)
             case "GET", "v1", "accounts":
                 return web.json_response(self.accounts)
             case "GET", "v1", "qrcodelink", "raw":
@@ -181,7 +229,7 @@ class FakeSignal(FakeServer):
                 return self._refusal(number) or web.Response(status=204)
             case "DELETE", "v1", "remote-delete", number:
                 self.sent = [m for m in self.sent if body["timestamp"] not in m.revisions]
-                return self._stamped(next(self._clock))
+                return web.json_response({"timestamp": str(next(self._clock))}, status=201)
             case "POST", "v2", "send":
                 return self._refusal(body.get("number")) or self._send(body)
         return web.Response(status=404, text="404 page not found")
@@ -191,8 +239,13 @@ class FakeSignal(FakeServer):
             return _error("Specified account does not exist")
         return _error("[403] Authorization failed!") if number in self.revoked else None
 
-    def _stamped(self, timestamp):
-        return web.json_response({"timestamp": str(timestamp)}, status=201)
+    def _accepted(self, timestamp, missed):
+        sent = {"timestamp": str(timestamp)}
+        if not self._is_at_least("0.101"):
+            return web.json_response(sent, status=201)
+        if missed:
+            sent["errors"] = {"recipients": missed}
+        return web.json_response([sent], status=201)
 
     def _send(self, body):
         stamps = [body.get(key, 0) for key in ("edit_timestamp", "quote_timestamp")]
@@ -212,6 +265,12 @@ class FakeSignal(FakeServer):
             if not data or "/" in name:
                 return _error("The base64 data does not exist.")
             files.append((name.removeprefix("filename="), media_type, b64decode(data)))
+        people = (PERSON, OTHER_MEMBER) if to.startswith("group.") else (to,)
+        missed = [
+            {"uuid": p, "reason": self.unreachable[p]} for p in people if p in self.unreachable
+        ]
+        if len(missed) == len(people):
+            return _error("Failed to send message")
         timestamp = next(self._clock)
         if target := body.get("edit_timestamp"):
             # The service accepts any edit. It is the phone that drops a stale or eleventh one.
@@ -222,20 +281,62 @@ class FakeSignal(FakeServer):
         else:
             quote = body.get("quote_author") and body["quote_timestamp"]
             self.sent.append(Shown(to, text, styles, quote, files, [timestamp]))
-        return self._stamped(timestamp)
+        return self._accepted(timestamp, missed)
 
     async def _listen(self, request):
         if self.mode != "json-rpc":
             return web.json_response([])
         socket = web.WebSocketResponse(autoping=False)
         await socket.prepare(request)
-        self.sockets.append(socket)
         self.connections += 1
+        # Only the first socket subscribes. Older releases have no buffer beyond the event in hand.
+        self._subscribed |= not self._outboxes
+        outbox = self._outboxes[socket] = asyncio.Queue(64 if self._is_at_least("0.102") else 1)
+        writer = asyncio.create_task(self._write(socket, outbox))
+        self._backlog = asyncio.create_task(self._fetch())
         try:
             async for frame in socket:
                 self.pongs += frame.type is WSMsgType.PONG
                 if frame.type is WSMsgType.PING and self.answers_pings:
                     await socket.pong(frame.data)
         finally:
-            self.sockets.remove(socket)
+            writer.cancel()
+            del self._outboxes[socket]
+            self._subscribed &= bool(self._outboxes)
+            while not outbox.empty():
+                self._fail_to_write(outbox.get_nowait())
         return socket
+
+    async def _write(self, socket, outbox):
+        while True:
+            frame = await outbox.get()
+            try:
+                await socket.send_json(frame)
+            except ConnectionError:
+                self._fail_to_write(frame)
+
+    def _fail_to_write(self, frame):
+        """The service's handler then returns without ending its subscription."""
+        self.dropped.append(frame)
+        self._abandoned = True
+
+    async def _fetch(self):
+        """signal-cli acknowledges each event to Signal, decrypts it, and offers it once."""
+        async with self._fetching:
+            while self.waiting and self._is_fetching():
+                frame = self.waiting.popleft()
+                frame["envelope"]["serverDeliveredTimestamp"] = _now()
+                await asyncio.sleep(self.seconds_per_event)
+                takers = [outbox for outbox in self._outboxes.values() if not outbox.full()]
+                for outbox in takers:
+                    outbox.put_nowait(frame)
+                if not takers:
+                    self.dropped.append(frame)
+            await asyncio.sleep(0)
+
+    def _is_fetching(self):
+        manual = self.receive_mode == "manual" and self._is_at_least("0.102")
+        return self._subscribed or self._abandoned or not manual
+
+    def _is_at_least(self, version):
+        return [*map(int, self.version.split("."))] >= [*map(int, version.split("."))]

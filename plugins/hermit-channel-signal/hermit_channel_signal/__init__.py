@@ -16,7 +16,7 @@ __all__ = ["manifest"]
 
 async def start(config: SignalConfig, ctx: ChannelContext) -> ChannelHandle:
     service = Service(config, ctx.http)
-    listener, outbound = Listener(service, ctx), Outbound(service)
+    listener, outbound = Listener(service, ctx), Outbound(service, ctx)
     return ChannelHandle(
         connect=listener.connect,
         silence_limit=SILENCE_SECONDS,
@@ -28,7 +28,7 @@ async def start(config: SignalConfig, ctx: ChannelContext) -> ChannelHandle:
         send_file=outbound.send_file,
         resolve=outbound.resolve,
         download=service.download,
-        check=partial(check, service),
+        check=partial(check, service, ctx.state),
         text=TEXT,
         preview_interval=2.5,
         group_preview_interval=5.0,

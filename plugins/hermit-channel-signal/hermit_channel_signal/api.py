@@ -18,6 +18,16 @@ from hermit.sdk import (
 )
 from hermit_channel_signal.config import SignalConfig
 
+VERSION = "0.102"
+"""The first release with the manual mode, in which messages wait at Signal until Hermit listens."""
+MANUAL_MODE = "JSON_RPC_RECEIVE_MODE=manual"
+RUN_COMMAND = f"""\
+docker run -d --name signal --restart unless-stopped \\
+  -p 127.0.0.1:8080:8080 \\
+  -e MODE=json-rpc -e {MANUAL_MODE} \\
+  -v signal:/home/.local/share/signal-cli \\
+  bbernhard/signal-cli-rest-api:{VERSION}"""
+
 PROBE_SECONDS = 8
 CAPTCHA_SECONDS = 300
 
@@ -33,11 +43,19 @@ _FINAL = re.compile(
 _NEVER_LEFT = re.compile(r"inactive|UnknownHost|refused|rate.?limit", re.I)
 
 
+def can_wait(version: str) -> bool:
+    """False for anything but a release's number."""
+    release = re.fullmatch(r"(\d+)\.(\d+)(\.\d+)?", version)
+    return bool(release and [int(release[1]), int(release[2])] >= [*map(int, VERSION.split("."))])
+
+
 class Service:
     def __init__(self, config: SignalConfig, http: Http) -> None:
         self.url = config.http_url
         self.account = config.account
         self.http = http
+        self.version = "unknown"
+        """As of the last `require_json_rpc`."""
 
     async def call(self, method: str, path: str, **options: Any) -> Any:
         response = await self.http.request(method, self.url + path, **options)
@@ -59,9 +77,12 @@ class Service:
             raise Refused(
                 f"The service runs in {mode} mode. Start it with MODE=json-rpc.", field="http_url"
             )
+        self.version = str(about.get("version") or "unknown")[:40]
 
     async def accounts(self) -> list[str]:
-        return await self.call("GET", "/v1/accounts", timeout=PROBE_SECONDS) or []
+        """Bare numbers up to 0.101. Then objects, where an account may have only its id."""
+        listed = await self.call("GET", "/v1/accounts", timeout=PROBE_SECONDS) or []
+        return [it if isinstance(it, str) else it["number"] or it["aci"] for it in listed]
 
     async def reach_signal(self) -> None:
         """The service goes on listing an unlinked account. This call has to ask Signal itself."""

@@ -1,8 +1,18 @@
 """Trying a config before it is saved, and diagnosing a running channel."""
 
-from hermit.sdk import Account, ChannelError, Finding, Http
-from hermit_channel_signal.api import Service
+from hermit.sdk import Account, ChannelError, Finding, Http, State
+from hermit_channel_signal.api import MANUAL_MODE, RUN_COMMAND, VERSION, Service, can_wait
 from hermit_channel_signal.config import SignalConfig
+from hermit_channel_signal.gaps import Record, moment
+
+_UPGRADE = (
+    "Replace its container. Use the same volume, which holds the link:\n\n"
+    f"```\ndocker stop signal && docker rm signal\n{RUN_COMMAND}\n```\n\n"
+)
+_CONFIRM = (
+    "To confirm it, switch this channel off, write to the number, count to five, switch it on, "
+    "and check again."
+)
 
 
 async def verify(config: SignalConfig, http: Http) -> Account:
@@ -12,7 +22,7 @@ async def verify(config: SignalConfig, http: Http) -> Account:
     return Account(config.account, config.account, f"https://signal.me/#p/{config.account}")
 
 
-async def check(service: Service) -> list[Finding]:
+async def check(service: Service, state: State) -> list[Finding]:
     """Each step needs the one before, so the first failure ends the list."""
     findings: list[Finding] = []
     for title, step in (
@@ -25,4 +35,30 @@ async def check(service: Service) -> list[Finding]:
         except ChannelError as error:
             return [*findings, Finding(False, title, str(error))]
         findings.append(Finding(True, title))
-    return findings
+    return [*findings, _waiting(service.version, await Record.load(state))]
+
+
+def _waiting(version: str, record: Record) -> Finding:
+    if not can_wait(version):
+        return Finding(
+            False,
+            "Messages are lost while Hermit is down",
+            f"The service's version is {version}, and only releases from {VERSION} can wait for "
+            f"Hermit. {_UPGRADE}{_CONFIRM}",
+        )
+    if record.waited_at:
+        seen = f"This was last seen at {moment(record.waited_at)}."
+        return Finding(True, "Messages wait while Hermit is down", seen)
+    if record.needs_upgrade:
+        return Finding(
+            False,
+            "Messages may be lost while Hermit is down",
+            f"This channel was set up before the service was started with `{MANUAL_MODE}`, and no "
+            f"message has been seen to wait since. {_UPGRADE}{_CONFIRM}",
+        )
+    return Finding(
+        True,
+        "The service is new enough to wait for Hermit",
+        f"Unless it was started with `{MANUAL_MODE}`, which it does not report, it still loses "
+        f"messages while Hermit is down. {_CONFIRM}",
+    )

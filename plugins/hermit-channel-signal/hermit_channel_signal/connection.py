@@ -1,95 +1,151 @@
-"""Receiving. The service keeps nothing for us, so reading never waits for storage."""
+"""The socket. In its manual mode the service fetches from Signal only while this is open.
+
+It takes no acknowledgements, and drops what it cannot write at once. So reading never waits for
+storage, and the only way to make messages wait is to hang up between two of them.
+"""
 
 import asyncio
 import time
-from collections import deque
 from contextlib import suppress
-from itertools import islice
 from typing import Any
 
-from aiohttp import ClientWebSocketResponse, ClientWSTimeout, WSMsgType
+from aiohttp import ClientError, ClientWebSocketResponse, ClientWSTimeout, WSMsgType
 
-from hermit.sdk import ChannelContext, Message, Ready, Refused, RetryLater, StorageError, read_json
-from hermit_channel_signal.api import Service
-from hermit_channel_signal.inbound import read
+from hermit.sdk import ChannelContext, Ready, Refused, RetryLater, StorageError
+from hermit_channel_signal.api import Service, can_wait
+from hermit_channel_signal.gaps import Gaps
+from hermit_channel_signal.inbox import Inbox
 
 HEARTBEAT_SECONDS = 20.0
 SILENCE_SECONDS = 65.0
 RECONNECT_SECONDS = 0.5
 LINK_CHECK_SECONDS = 300.0
-STORAGE_RETRY_SECONDS = 1.0
-LAST_TRY_SECONDS = 2.0
-MAX_HELD = 20_000
-_BATCH = 200
-_HEARD_AT = "heard_at"
+STALL_SECONDS = 2.0
+RENEW_SECONDS = 900.0
+"""The service loses its subscription when signal-cli restarts, and leaves the socket open."""
+QUIET_SECONDS = 0.2
+# Together, these three fit the five seconds that Hermit gives a cancelled connection.
+QUIET_WAIT_SECONDS = 2.0
+CLOSE_SECONDS = 1.0
+STORAGE_SECONDS = 1.5
+
+_CANNOT_STORE = "Hermit cannot store messages, so it has stopped fetching them."
 
 
 class Listener:
     def __init__(self, service: Service, ctx: ChannelContext) -> None:
         self._service = service
         self._ctx = ctx
-        self._held: deque[str] = deque()
-        """Frames that are not stored yet. They outlive a connection."""
-        self._arrived = asyncio.Event()
-        self._dropped = 0
-        self._heard_at = self._remembered = 0.0
-        self._gap: tuple[float, float] | None = None
-        """The time before this connection, until it has been shown."""
+        self._gaps = Gaps(ctx)
+        self._inbox = Inbox(service.account, ctx, self._gaps)
+        self._service_was_up = True
+        self._event_at = 0.0
+        self._opened_at = 0.0
 
     async def connect(self, ready: Ready) -> None:
-        url = f"ws{self._service.url[4:]}/v1/receive/{self._service.account}"
+        renewal = False
         try:
-            async with self._ctx.http.websocket(
-                url, autoping=False, timeout=ClientWSTimeout(ws_close=1)
-            ) as socket:
-                await self._attend(socket, ready)
-        except RetryLater as error:
-            # No growing backoff: once the service is up, every second away loses messages.
+            while await self._listen(ready, renewal=renewal):
+                renewal = True
+                # The service must end its subscription before it is asked for a new one.
+                await asyncio.sleep(QUIET_SECONDS)
+        except (RetryLater, Refused) as error:
+            self._service_was_up = False
+            # No growing backoff: a service that does not wait loses messages every second.
             cause = f"Not listening to signal-cli-rest-api. {error}"
             raise RetryLater(cause, retry_after=RECONNECT_SECONDS) from None
-        finally:
-            with suppress(StorageError, TimeoutError):
-                async with asyncio.timeout(LAST_TRY_SECONDS):
-                    await self._store_held()
-                    await self._remember()
+        except StorageError:
+            raise RetryLater(_CANNOT_STORE, retry_after=RECONNECT_SECONDS) from None
 
     async def stop(self) -> None:
-        if lost := len(self._held) + self._dropped:
+        with suppress(StorageError, TimeoutError):
+            async with asyncio.timeout(STORAGE_SECONDS):
+                await self._inbox.store()
+        if lost := len(self._inbox):
             self._ctx.log.error("Up to %d Signal messages are lost: storage was failing.", lost)
 
-    async def _attend(self, socket: ClientWebSocketResponse[Any], ready: Ready) -> None:
-        now = time.time()
-        self._gap, self._heard_at = (self._gap[0] if self._gap else self._heard_at, now), now
+    async def _listen(self, ready: Ready, *, renewal: bool) -> bool:
+        """True if the socket was closed only to be renewed."""
+        await self._service.require_json_rpc()
+        self._gaps.service_can_wait = can_wait(self._service.version)
+        await self._require_storage()
+        url = f"ws{self._service.url[4:]}/v1/receive/{self._service.account}"
+        timeout = ClientWSTimeout(ws_close=QUIET_SECONDS)
+        async with self._ctx.http.websocket(url, autoping=False, timeout=timeout) as socket:
+            self._gaps.begin(service_was_up=self._service_was_up, renewal=renewal)
+            self._service_was_up, self._opened_at = True, time.monotonic()
+            try:
+                return await self._attend(socket, ready)
+            finally:
+                with suppress(StorageError, TimeoutError):
+                    async with asyncio.timeout(STORAGE_SECONDS):
+                        await self._inbox.store()
+                        await self._gaps.save()
+
+    async def _require_storage(self) -> None:
+        """Memory is a worse place for messages than Signal's server, but better than none."""
+        try:
+            async with asyncio.timeout(STORAGE_SECONDS):
+                await self._gaps.load()
+                await self._inbox.store()
+        except (StorageError, TimeoutError):
+            if self._gaps.messages_wait or self._inbox.is_full:
+                raise StorageError from None
+
+    async def _attend(self, socket: ClientWebSocketResponse[Any], ready: Ready) -> bool:
+        reader = asyncio.create_task(self._read(socket, ready))
         jobs = (
-            self._keep_storing(),
+            self._inbox.keep_storing(),
+            self._gaps.keep_saving(),
             self._beat(socket),
             self._watch_link(),
-            self._keep_record(),
-            self._read(socket, ready),
+            self._watch_flow(),
         )
-        tasks = [asyncio.create_task(job) for job in jobs]
+        tasks = [reader, *map(asyncio.create_task, jobs)]
         try:
-            await next(asyncio.as_completed(tasks))
+            done, _ = await asyncio.wait(tasks, return_when=asyncio.FIRST_COMPLETED)
+            for task in done:
+                task.result()
+            self._service_was_up = reader not in done
+            return self._service_was_up
         finally:
-            for task in tasks:
-                task.cancel()
-            await asyncio.gather(*tasks, return_exceptions=True)
+            try:
+                if not reader.done():
+                    await self._hang_up(socket, reader)
+            finally:
+                for task in tasks:
+                    task.cancel()
+                await asyncio.gather(*tasks, return_exceptions=True)
+
+    async def _hang_up(
+        self, socket: ClientWebSocketResponse[Any], reader: asyncio.Task[None]
+    ) -> None:
+        deadline = time.monotonic() + (QUIET_WAIT_SECONDS if self._gaps.service_can_wait else 0)
+        while (wait := min(self._event_at + QUIET_SECONDS, deadline) - time.monotonic()) > 0:
+            await asyncio.sleep(wait)
+        was_quiet, last_event_at = self._is_quiet(), self._event_at
+        with suppress(ClientError, ConnectionError):
+            # Not `close`, which discards what arrives before the service's answer.
+            await socket.send_frame(b"", WSMsgType.CLOSE)
+            answered, _ = await asyncio.wait([reader], timeout=CLOSE_SECONDS)
+            if answered and was_quiet and self._event_at == last_event_at:
+                self._gaps.hang_up()
+
+    def _is_quiet(self) -> bool:
+        return time.monotonic() - self._event_at >= QUIET_SECONDS
 
     async def _read(self, socket: ClientWebSocketResponse[Any], ready: Ready) -> None:
         ready()
         async for frame in socket:
             if frame.type is WSMsgType.ERROR:
                 return
-            self._heard_at = time.time()
+            self._gaps.hear()
             ready()
             if frame.type is WSMsgType.PING:
                 await socket.pong(frame.data)
             elif frame.type is WSMsgType.TEXT:
-                if len(self._held) < MAX_HELD:
-                    self._held.append(frame.data)
-                else:
-                    self._dropped += 1
-                self._arrived.set()
+                self._event_at = time.monotonic()
+                self._inbox.add(frame.data)
 
     async def _beat(self, socket: ClientWebSocketResponse[Any]) -> None:
         while True:
@@ -97,7 +153,7 @@ class Listener:
             await socket.ping()
 
     async def _watch_link(self) -> None:
-        """An unlinked device just hears nothing. Hanging up for less would lose messages."""
+        """An unlinked device just hears nothing. Hanging up for less could lose messages."""
         while True:
             try:
                 await self._service.require_link()
@@ -105,53 +161,15 @@ class Listener:
                 self._ctx.notice(f"The service may not be receiving. {error}")
             await asyncio.sleep(LINK_CHECK_SECONDS)
 
-    async def _keep_storing(self) -> None:
+    async def _watch_flow(self) -> None:
+        """Raises when fetching should pause, and returns when the socket should be renewed."""
         while True:
-            self._arrived.clear()
-            try:
-                await self._store_held()
-            except StorageError as error:
-                self._ctx.log.warning("Holding %d Signal events: %s", len(self._held), error)
-                await asyncio.sleep(STORAGE_RETRY_SECONDS)
-            else:
-                await self._arrived.wait()
-
-    async def _store_held(self) -> None:
-        while batch := list(islice(self._held, _BATCH)):
-            await self._ctx.ingest(batch, self._translate)
-            for _ in batch:
-                self._held.popleft()
-        if self._dropped:
-            self._ctx.notice(f"Up to {self._dropped} messages were lost while storage was failing.")
-            self._dropped = 0
-
-    def _translate(self, frame: str) -> Message | None:
-        event = read_json(frame)
-        if problem := event.get("error") or (event.get("exception") or {}).get("message"):
-            self._ctx.notice(f"The service could not receive a message: {problem:.200}")
-        return read(event.get("envelope") or {}, self._service.account)
-
-    async def _keep_record(self) -> None:
-        while True:
-            with suppress(StorageError):
-                await self._remember()
-            await asyncio.sleep(HEARTBEAT_SECONDS)
-
-    async def _remember(self) -> None:
-        """Shows the last gap, and stores the time so that the next one shows even after a crash."""
-        if self._gap:
-            # Another server may have listened since this one last did.
-            if since := max(self._gap[0], await self._ctx.state.get(_HEARD_AT, 0)):
-                self._ctx.notice(
-                    f"Hermit was not listening from {_moment(since)} to {_moment(self._gap[1])}. "
-                    "Messages sent in that time may be missing."
-                )
-            self._gap = None
-        if self._heard_at > self._remembered:
-            heard_at = self._heard_at
-            await self._ctx.state.set(_HEARD_AT, heard_at)
-            self._remembered = heard_at
-
-
-def _moment(seconds: float) -> str:
-    return time.strftime("%Y-%m-%d %H:%M:%S UTC", time.gmtime(seconds))
+            await asyncio.sleep(STALL_SECONDS / 2)
+            may_leave = self._gaps.messages_wait and self._is_quiet()
+            if self._inbox.is_full or (may_leave and self._inbox.stalled_seconds > STALL_SECONDS):
+                raise StorageError
+            if (
+                may_leave
+                and time.monotonic() > max(self._event_at, self._opened_at) + RENEW_SECONDS
+            ):
+                return

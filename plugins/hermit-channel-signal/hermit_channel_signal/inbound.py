@@ -61,6 +61,12 @@ def read(envelope: Json, account: str) -> Message | None:
     )
 
 
+def server_time(envelope: Json, key: str) -> float | None:
+    """In seconds. The envelope's own `timestamp` is whatever the sender chose."""
+    milliseconds = envelope.get(key)
+    return milliseconds / 1000 if isinstance(milliseconds, int) and milliseconds > 0 else None
+
+
 def _content(envelope: Json, account: str) -> Json | None:
     """Of all that the account's other devices send, only Note to Self is meant for the agent."""
     if envelope.get("sourceNumber") != account:

@@ -2,11 +2,23 @@
 
 import re
 from base64 import b64encode
+from collections import Counter
 from contextlib import suppress
 from typing import Any
 from uuid import UUID
 
-from hermit.sdk import Address, Destination, Outgoing, OutgoingFile, Refused, RetryLater, unpasted
+from hermit.sdk import (
+    Address,
+    ChannelContext,
+    ChannelError,
+    Destination,
+    Outgoing,
+    OutgoingFile,
+    Refused,
+    RetryLater,
+    StorageError,
+    unpasted,
+)
 from hermit_channel_signal.api import Service
 from hermit_channel_signal.config import phone_number
 
@@ -16,11 +28,19 @@ SEND_SECONDS = 150
 _OPEN_PREVIEWS = 1000
 # The service splits a data URI at semicolons, and saves the file under the name given.
 _UNSAFE_IN_NAME = re.compile(r"[;,/\\\x00-\x1f]|^\.+$")
+_REASONS = {
+    "NETWORK_FAILURE": "the network failed",
+    "RATE_LIMIT_FAILURE": "Signal is limiting this account's rate",
+    "UNREGISTERED_FAILURE": "they are not on Signal",
+    "IDENTITY_FAILURE": "their safety number changed, and is untrusted",
+    "INVALID_PRE_KEY_FAILURE": "their keys are invalid",
+}
 
 
 class Outbound:
-    def __init__(self, service: Service) -> None:
+    def __init__(self, service: Service, ctx: ChannelContext) -> None:
         self._service = service
+        self._ctx = ctx
         self._revisions: dict[str, list[int]] = {}
         """The timestamps of each open preview and its edits."""
 
@@ -64,7 +84,7 @@ class Outbound:
             raise Refused(f"Signal takes files of 1 byte to {MAX_FILE_BYTES // 10**6} MB.")
         name, media_type = _UNSAFE_IN_NAME.sub("_", file.name), file.media_type.partition(";")[0]
         uri = f"data:{media_type};filename={name};base64,{b64encode(file.data).decode()}"
-        await self._post(file.address, message="", base64_attachments=[uri])
+        await self._post(file.address, file.key, message="", base64_attachments=[uri])
 
     async def resolve(self, chat: str) -> Destination:
         chat = unpasted(chat)
@@ -89,9 +109,39 @@ class Outbound:
         if message.index == 0:
             fields |= message.address.get("quote", {})
         mode = "styled" if message.formatted else "normal"
-        return await self._post(message.address, message=message.text, text_mode=mode, **fields)
+        key = None if message.preview else message.key
+        return await self._post(
+            message.address, key, message=message.text, text_mode=mode, **fields
+        )
 
-    async def _post(self, address: Address, **fields: Any) -> int:
+    async def _post(self, address: Address, key: str | None, **fields: Any) -> int:
+        """With a `key`, the turn's trace says who in a group was missed."""
         body = {"number": self._service.account, "recipients": [address["to"]], **fields}
-        sent = await self._service.call("POST", "/v2/send", json=body, timeout=SEND_SECONDS)
+        answer = await self._service.call("POST", "/v2/send", json=body, timeout=SEND_SECONDS)
+        # An object up to 0.100, and then a list with one for each kind of recipient.
+        sent = answer[0] if isinstance(answer, list) else answer
+        missed = (sent.get("errors") or {}).get("recipients") or []
+        for person in missed:
+            if address["to"] in (person.get("uuid"), person.get("number")):
+                raise _undelivered(person.get("reason"))
+        # The rest of the group has the message, so it must not be sent again.
+        if missed and key:
+            with suppress(StorageError):
+                await self._ctx.report(key, _missed_members(missed))
         return int(sent["timestamp"])
+
+
+def _wording(reason: str | None) -> str:
+    return _REASONS.get(reason or "", reason or "no reason was given")
+
+
+def _undelivered(reason: str | None) -> ChannelError:
+    text = f"The message did not reach the person: {_wording(reason)}."
+    if reason in ("NETWORK_FAILURE", "RATE_LIMIT_FAILURE"):
+        return RetryLater(text, outcome_unknown=reason == "NETWORK_FAILURE")
+    return Refused(text)
+
+
+def _missed_members(missed: list[dict[str, str]]) -> str:
+    counts = Counter(_wording(person.get("reason")) for person in missed)
+    return " ".join(f"It did not reach {n} of the group: {why}." for why, n in counts.items())

@@ -2,6 +2,7 @@
 
 import time
 from collections.abc import Mapping
+from textwrap import indent
 from typing import Any
 
 from pydantic import ValidationError
@@ -18,21 +19,20 @@ from hermit.sdk import (
     SetupField,
     SetupState,
 )
-from hermit_channel_signal.api import Service
+from hermit_channel_signal.api import MANUAL_MODE, RUN_COMMAND, Service
 from hermit_channel_signal.config import SignalConfig, phone_number
 
 QR_SECONDS = 55.0
 """Signal gives up on a link request after about a minute, and the service does not say so."""
 
-INSTRUCTIONS = """\
+INSTRUCTIONS = f"""\
 1. Start [signal-cli-rest-api](https://github.com/bbernhard/signal-cli-rest-api) beside Hermit:
 
    ```
-   docker run -d --name signal --restart unless-stopped \\
-     -p 127.0.0.1:8080:8080 -e MODE=json-rpc \\
-     -v signal:/home/.local/share/signal-cli \\
-     bbernhard/signal-cli-rest-api
+{indent(RUN_COMMAND, "   ")}
    ```
+
+   Without `{MANUAL_MODE}`, messages are lost while Hermit is down.
 2. Enter its address and the number of a Signal account. Use a number kept for the agent: \
 everyone who writes to it gets an answer or a pairing code.
 3. Scan the QR code with that account's phone.

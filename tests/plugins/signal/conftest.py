@@ -13,6 +13,12 @@ async def signal(register):
 
 
 @pytest.fixture
+async def row(hermit, signal):
+    await hermit.add_agent()
+    return await hermit.add_channel("signal", signal.config)
+
+
+@pytest.fixture
 async def channel(signal):
     """The plugin alone, not yet connected."""
     async with Harness(manifest, signal.config) as harness:

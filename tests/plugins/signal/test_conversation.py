@@ -3,17 +3,50 @@
 import asyncio
 
 import pytest
+from hermit_channel_signal import manifest
 
-from agents.models import Notice
+from agents.models import Notice, Turn
 from hermit.sdk import File
 from hermit.sdk.testing import until
-from tests.fakes.signal import ACCOUNT, ACCOUNT_UUID, GROUP_ADDRESS, PERSON
+from tests.fakes.signal import ACCOUNT, ACCOUNT_UUID, GROUP_ADDRESS, OTHER_MEMBER, PERSON
 
 
-@pytest.fixture
-async def row(hermit, signal):
+@pytest.mark.parametrize("version", ["0.100", "0.101", "0.102"])
+async def test_a_reply_arrives_once(hermit, signal, version):
+    signal.version = version
     await hermit.add_agent()
-    return await hermit.add_channel("signal", signal.config)
+    await hermit.add_channel("signal", signal.config)
+    await signal.say("Hello")
+    [turn] = await hermit.finished()
+    assert (signal.texts, turn["status"]) == (["You said: Hello"], "answered")
+
+
+async def test_a_reply_that_misses_a_member_is_traced_and_not_repeated(hermit, signal):
+    signal.version = "0.101"
+    await hermit.add_agent()
+    await hermit.add_channel("signal", signal.config)
+    signal.unreachable[OTHER_MEMBER] = "NETWORK_FAILURE"
+    await signal.say("When?", group=True, mention=True)
+    [turn] = await hermit.finished()
+    assert (len(signal.sent), turn["status"]) == (1, "answered")
+    trace = (await Turn.objects.aget()).trace
+    assert "It did not reach 1 of the group: the network failed." in trace
+
+
+async def test_what_is_sent_while_hermit_is_down_is_answered(hermit, signal):
+    signal.start_as_in(manifest.instructions)
+    await hermit.add_agent()
+    await hermit.add_channel("signal", signal.config)
+    await hermit.stop()
+    await until(lambda: not signal.sockets)
+    for number in range(5):
+        await signal.say(str(number), ago=60)
+    await hermit.start()
+    assert len(signal.dropped) == 0
+    await hermit.finished(5)
+    assert signal.texts == [f"You said: {number}" for number in range(5)]
+    await hermit.restart()
+    assert not await Notice.objects.filter(text__contains="was not listening").aexists()
 
 
 async def test_a_sender_is_the_same_with_or_without_a_number(row, hermit, signal, agent):
@@ -95,7 +128,8 @@ async def test_a_rate_limit_is_waited_out(row, hermit, signal):
     assert signal.texts == ["You said: Hello"]
 
 
-async def test_a_restart_shows_its_gap(row, hermit, signal):
+async def test_a_restart_shows_its_gap_if_the_service_cannot_wait(row, hermit, signal):
+    signal.version = "0.101"
     await hermit.restart()
     await until(Notice.objects.filter(text__contains="was not listening").aexists)
     await signal.say("Hello")

@@ -26,6 +26,26 @@ async def test_a_400_is_classed_by_its_text(channel, signal, text, kind):
         await channel.send(TO, "Hello")
 
 
+@pytest.mark.parametrize(
+    ("reason", "kind", "words"),
+    [
+        ("UNREGISTERED_FAILURE", Refused, "not on Signal"),
+        ("IDENTITY_FAILURE", Refused, "safety number"),
+        ("A_NEW_FAILURE", Refused, "A_NEW_FAILURE"),
+        ("RATE_LIMIT_FAILURE", RetryLater, "rate"),
+        ("NETWORK_FAILURE", RetryLater, "network"),
+    ],
+)
+async def test_a_201_that_lists_the_person_as_missed_is_a_failure(
+    channel, signal, reason, kind, words
+):
+    missed = {"uuid": PERSON, "number": PERSON_NUMBER, "reason": reason}
+    for to in (PERSON, PERSON_NUMBER):
+        signal.answer([{"timestamp": "1", "errors": {"recipients": [missed]}}])
+        with pytest.raises(kind, match=words):
+            await channel.send({"to": to}, "Hello")
+
+
 async def test_a_captcha_challenge_is_named(channel, signal):
     signal.fail("Failed to send message due to rate limiting", 429, challenge_tokens=["c-1"])
     with pytest.raises(RetryLater, match=r"captcha.*c-1") as raised:
@@ -70,6 +90,6 @@ async def test_a_chat_id_leads_to_the_session_that_replies_arrive_in(channel):
 
 
 async def test_diagnostics_stop_at_the_first_fault(channel, signal):
-    assert [finding.ok for finding in await channel.handle.check()] == [True] * 3
+    assert [finding.ok for finding in await channel.handle.check()] == [True] * 4
     signal.unlink()
     assert [finding.ok for finding in await channel.handle.check()] == [True, False]

@@ -1,9 +1,12 @@
+import re
+from pathlib import Path
+
 import pytest
 from hermit_channel_signal import manifest
 from hermit_channel_signal import setup as steps
 
 from hermit.sdk.testing import SetupHarness
-from tests.fakes.signal import ACCOUNT
+from tests.fakes.signal import ACCOUNT, FakeSignal
 
 SETUP = "/api/agents/bot/channels/signal/setup"
 
@@ -14,7 +17,18 @@ async def setup():
         yield session
 
 
-async def test_linking_over_rest_call_for_call(hermit, signal):
+async def test_the_wizard_and_the_guide_start_a_pinned_service_that_waits(setup):
+    shown = (await setup.begin()).instructions
+    command = re.search(r"docker run.*?(?=```)", shown, re.S)[0].split()
+    assert "JSON_RPC_RECEIVE_MODE=manual" in command
+    assert command[-1] == f"bbernhard/signal-cli-rest-api:{FakeSignal().version}"
+    guide = (Path(__file__).parents[3] / "docs/channels/signal.md").read_text()
+    assert " ".join(command) in " ".join(guide.split())
+
+
+@pytest.mark.parametrize("version", ["0.101", "0.102"])
+async def test_linking_over_rest_call_for_call(hermit, signal, version):
+    signal.version = version
     signal.accounts.clear()
     await hermit.add_agent()
 

@@ -1,0 +1,68 @@
+"""Events on their way to storage. The service never sends one again, so none is given up."""
+
+import asyncio
+import time
+from collections import deque
+from itertools import islice
+
+from hermit.sdk import ChannelContext, Message, StorageError, read_json
+from hermit_channel_signal.gaps import Gaps
+from hermit_channel_signal.inbound import read
+
+STORAGE_RETRY_SECONDS = 1.0
+MAX_HELD = 20_000
+_BATCH = 200
+
+
+class Inbox:
+    def __init__(self, account: str, ctx: ChannelContext, gaps: Gaps) -> None:
+        self._account = account
+        self._ctx = ctx
+        self._gaps = gaps
+        self._held: deque[str] = deque()
+        self._arrived = asyncio.Event()
+        self._moved_at = 0.0
+
+    def __len__(self) -> int:
+        return len(self._held)
+
+    @property
+    def is_full(self) -> bool:
+        return len(self._held) >= MAX_HELD
+
+    @property
+    def stalled_seconds(self) -> float:
+        """How long events have been held without one being stored."""
+        return time.monotonic() - self._moved_at if self._held else 0.0
+
+    def add(self, frame: str) -> None:
+        if not self._held:
+            self._moved_at = time.monotonic()
+        self._held.append(frame)
+        self._arrived.set()
+
+    async def store(self) -> None:
+        while batch := list(islice(self._held, _BATCH)):
+            await self._ctx.ingest(batch, self._translate)
+            for _ in batch:
+                self._held.popleft()
+            self._moved_at = time.monotonic()
+
+    async def keep_storing(self) -> None:
+        while True:
+            self._arrived.clear()
+            try:
+                await self.store()
+            except StorageError as error:
+                self._ctx.log.warning("Holding %d Signal events: %s", len(self._held), error)
+                await asyncio.sleep(STORAGE_RETRY_SECONDS)
+            else:
+                await self._arrived.wait()
+
+    def _translate(self, frame: str) -> Message | None:
+        event = read_json(frame)
+        if problem := event.get("error") or (event.get("exception") or {}).get("message"):
+            self._ctx.notice(f"The service could not receive a message: {problem:.200}")
+        envelope = event.get("envelope") or {}
+        self._gaps.observe(envelope)
+        return read(envelope, self._account)
