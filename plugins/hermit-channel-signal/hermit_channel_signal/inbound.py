@@ -58,6 +58,7 @@ def read(envelope: Json, account: str) -> Message | None:
         quoted=_remark(quote, account) if quote.get("text") else None,
         attachments=tuple(map(_attachment, files)),
         unsupported=unsupported,
+        sent_at=server_time(envelope, "serverReceivedTimestamp"),
     )
 
 

@@ -49,6 +49,14 @@ async def test_what_is_sent_while_hermit_is_down_is_answered(hermit, signal):
     assert not await Notice.objects.filter(text__contains="was not listening").aexists()
 
 
+async def test_a_backlog_is_not_a_flood(hermit, signal):
+    await hermit.add_agent()
+    for minutes in range(40, 0, -1):
+        await signal.say("Hello", ago=60 * minutes)
+    await hermit.add_channel("signal", signal.config)
+    assert [turn["status"] for turn in await hermit.finished(40)] == ["answered"] * 40
+
+
 async def test_a_sender_is_the_same_with_or_without_a_number(row, hermit, signal, agent):
     await signal.say("One", number=None)
     await signal.say("Two")

@@ -51,3 +51,10 @@ def test_the_rest_of_a_long_message_is_a_text_file():
     rest = {"id": "a", "contentType": "text/x-signal-plain"}
     [file] = read(envelope("It begins", attachments=[rest]), ACCOUNT).attachments
     assert file.media_type == "text/plain"
+
+
+def test_the_time_of_sending_is_the_servers_and_never_the_senders():
+    backdated = envelope("Hi") | {"timestamp": 1000, "serverReceivedTimestamp": 1_800_000_000_500}
+    assert read(backdated, ACCOUNT).sent_at == 1_800_000_000.5
+    del backdated["serverReceivedTimestamp"]
+    assert read(backdated, ACCOUNT).sent_at is None
