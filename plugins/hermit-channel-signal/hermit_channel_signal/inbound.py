@@ -4,6 +4,7 @@ from base64 import b64encode
 from typing import Any
 
 from hermit.sdk import Attachment, Group, Message, Remark, Sender
+from hermit.sdk.payloads import unix_time
 
 Json = dict[str, Any]
 
@@ -64,8 +65,7 @@ def read(envelope: Json, account: str) -> Message | None:
 
 def server_time(envelope: Json, key: str) -> float | None:
     """In seconds. The envelope's own `timestamp` is whatever the sender chose."""
-    milliseconds = envelope.get(key)
-    return milliseconds / 1000 if isinstance(milliseconds, int) and milliseconds > 0 else None
+    return unix_time(envelope.get(key), 1000) or None
 
 
 def _content(envelope: Json, account: str) -> Json | None:

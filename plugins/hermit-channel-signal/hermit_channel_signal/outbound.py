@@ -136,10 +136,9 @@ def _wording(reason: str | None) -> str:
 
 
 def _undelivered(reason: str | None) -> ChannelError:
-    text = f"The message did not reach the person: {_wording(reason)}."
-    if reason in ("NETWORK_FAILURE", "RATE_LIMIT_FAILURE"):
-        return RetryLater(text, outcome_unknown=reason == "NETWORK_FAILURE")
-    return Refused(text)
+    """A network failure is not tried again, since the message may have arrived all the same."""
+    text = f"The service reports that delivery failed: {_wording(reason)}."
+    return RetryLater(text) if reason == "RATE_LIMIT_FAILURE" else Refused(text)
 
 
 def _missed_members(missed: list[dict[str, str]]) -> str:

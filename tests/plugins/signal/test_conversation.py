@@ -49,6 +49,14 @@ async def test_what_is_sent_while_hermit_is_down_is_answered(hermit, signal):
     assert not await Notice.objects.filter(text__contains="was not listening").aexists()
 
 
+@pytest.mark.parametrize("body", [[], {}, [{"timestamp": "soon"}], "ok"])
+async def test_an_accepted_reply_with_an_odd_answer_is_not_repeated(row, hermit, signal, body):
+    signal.answer(body)
+    await signal.say("Hello")
+    [turn] = await hermit.finished()
+    assert (signal.calls.count(("POST", "/v2/send")), turn["status"]) == (1, "answered")
+
+
 async def test_a_backlog_is_not_a_flood(hermit, signal):
     await hermit.add_agent()
     for minutes in range(40, 0, -1):

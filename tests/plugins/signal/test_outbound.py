@@ -33,7 +33,7 @@ async def test_a_400_is_classed_by_its_text(channel, signal, text, kind):
         ("IDENTITY_FAILURE", Refused, "safety number"),
         ("A_NEW_FAILURE", Refused, "A_NEW_FAILURE"),
         ("RATE_LIMIT_FAILURE", RetryLater, "rate"),
-        ("NETWORK_FAILURE", RetryLater, "network"),
+        ("NETWORK_FAILURE", Refused, "network"),
     ],
 )
 async def test_a_201_that_lists_the_person_as_missed_is_a_failure(
