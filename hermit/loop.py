@@ -1,17 +1,31 @@
-"""The event loop: uvloop, with two of its delays in making connections taken out."""
+"""The event loop: uvloop, with two delays in making connections taken out, and no stray exit."""
 
 import asyncio
+import logging
 import socket
-from collections.abc import Callable
+from collections.abc import Awaitable, Callable
 from contextlib import suppress
 from typing import Any
 
 import uvloop
 
+log = logging.getLogger("hermit.gateway")
+
 ACCEPTS_PER_PASS = 256
 
 
 class Loop(uvloop.Loop):
+    def run_until_complete(self, future: Awaitable[Any]) -> Any:  # type: ignore[override]
+        """asyncio ends the process when any task calls `sys.exit()`, even one of a plugin's."""
+        main = asyncio.ensure_future(future, loop=self)
+        while True:
+            try:
+                return super().run_until_complete(main)
+            except SystemExit:
+                if main.done():
+                    raise
+                log.exception("Something tried to end the process. Hermit goes on")
+
     async def getaddrinfo(self, *address: Any, type: int = 0, **options: Any) -> Any:
         """Given no socket type, uvloop asks a thread about an IP address before each connection."""
         return await super().getaddrinfo(*address, type=type or socket.SOCK_STREAM, **options)

@@ -10,6 +10,7 @@ from agents.models import Channel
 from channel_plugins import configs
 from channel_plugins.registry import registry
 from hermit.gateway.backoff import backoff
+from hermit.gateway.containment import contained_handle, isolated
 from hermit.gateway.context import Context
 from hermit.gateway.health import Health
 from hermit.gateway.tasks import cancel
@@ -99,7 +100,7 @@ class Line:
         self._failure: Exception | None = None
         try:
             async with asyncio.timeout(START_SECONDS):
-                handle = await self._start_plugin()
+                handle = contained_handle(await isolated(self._start_plugin))
             self.router = Router(handle.routes, handle.max_body_bytes)
         except Exception as error:
             late = Refused(f"The plugin did not start within {START_SECONDS:g} s.")

@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING, ParamSpec, TypeVar
 from django.conf import settings
 from django.db import close_old_connections, connection
 
+from hermit.gateway.containment import isolated
 from hermit.sdk.http import Http, open_session
 
 if TYPE_CHECKING:
@@ -42,11 +43,11 @@ def call(function: Callable[["Gateway"], Awaitable[T]]) -> T:
 def call_out(function: Callable[[Http], Awaitable[T]], proxy: str | None = None) -> T:
     """Like `call`, for work that needs only an HTTP client. It works with no gateway too."""
     if running:
-        return call(lambda current: function(Http(current.session, proxy)))
+        return call(lambda current: isolated(function, Http(current.session, proxy)))
 
     async def alone() -> T:
         async with open_session() as session:
-            return await function(Http(session, proxy))
+            return await isolated(function, Http(session, proxy))
 
     return asyncio.run(alone())
 
