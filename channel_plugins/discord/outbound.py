@@ -22,6 +22,7 @@ from hermit.sdk import (
     RetryLater,
     unpasted,
 )
+from hermit.sdk.acceptance import preparing
 
 ACKNOWLEDGE_SECONDS = 4.0
 """For this long, Discord may not have seen the acknowledgement of a slash command yet."""
@@ -131,7 +132,8 @@ class Outbound:
         except ApiError as error:
             if error.code != _ARCHIVED:
                 raise
-        await self._api.call("PATCH", "/channels/{}", ids[0], json={"archived": False})
+        with preparing():
+            await self._api.call("PATCH", "/channels/{}", ids[0], json={"archived": False})
         return await self._api.call(method, route, *ids, **_encoded(body, file))
 
     async def _to_interaction(

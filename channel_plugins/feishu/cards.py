@@ -7,6 +7,7 @@ from channel_plugins.feishu import markup
 from channel_plugins.feishu.api import Api, ApiError, Json, path
 from channel_plugins.feishu.outbound import Outbound
 from hermit.sdk import Outgoing, Refused, State
+from hermit.sdk.acceptance import preparing
 
 CLOCK_SKEW_MS = 3_600_000
 _OUT_OF_SEQUENCE = 300317
@@ -28,7 +29,9 @@ class CardStream:
         key = f"card:{message.key}"
         card = await self._state.get(key)
         if card is None:
-            created = await self._api.call("POST", "/cardkit/v1/cards", json=_whole(message, True))
+            with preparing():
+                whole = _whole(message, True)
+                created = await self._api.call("POST", "/cardkit/v1/cards", json=whole)
             await self._state.set(key, card := [created["card_id"], _now()])
         content = {"type": "card", "data": {"card_id": card[0]}}
         try:

@@ -8,6 +8,7 @@ from aiohttp import FormData
 from channel_plugins.feishu import markup
 from channel_plugins.feishu.api import Api, ApiError, Json, path
 from hermit.sdk import Address, Attachment, Destination, Outgoing, OutgoingFile, Refused, unpasted
+from hermit.sdk.acceptance import preparing
 
 IMAGE_BYTES = 10 << 20
 FILE_BYTES = 30 << 20
@@ -63,7 +64,8 @@ class Outbound:
                 raise
 
     async def send_file(self, file: OutgoingFile) -> None:
-        kind, content = await self._upload(file)
+        with preparing():
+            kind, content = await self._upload(file)
         await self.post(file.address, kind, content, file.key, first=False)
 
     def download(self, attachment: Attachment) -> AsyncIterator[bytes]:

@@ -104,7 +104,7 @@ def result(
     response.raise_if_temporary()
     body = response.json()
     if not isinstance(body, dict) or "ok" not in body:
-        raise RetryLater(f"The answer to {method} (status {response.status}) is not Slack's.")
+        raise response.unreadable(f"to {method}, but not as Slack does")
     if body["ok"] or body.get("error") in expect:
         return body
     raise _failure(method, body, response.headers, token)

@@ -96,10 +96,7 @@ def _result(response: HttpResponse) -> Any:
             return result
         case {"ok": False} as body:
             raise _error(response, body)
-    raise RetryLater(
-        f"The server answered {response.status}, but not as the Bot API does.",
-        outcome_unknown=response.status < 300 or response.status >= 500,
-    )
+    raise response.unreadable("but not as the Bot API does")
 
 
 def _error(response: HttpResponse, body: Json) -> ChannelError:

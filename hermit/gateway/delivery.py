@@ -5,7 +5,9 @@ import time
 from collections.abc import Awaitable, Callable
 from contextlib import suppress
 from dataclasses import replace
-from typing import Any, TypeVar
+from typing import Any
+
+import aiohttp
 
 from hermit.gateway import attachments, ingress
 from hermit.gateway.backoff import backoff
@@ -21,10 +23,10 @@ from hermit.sdk import (
     OutgoingFile,
     Refused,
     RetryLater,
+    StorageError,
 )
+from hermit.sdk.acceptance import Accepted, watched
 from hermit.sdk.markup import Part, render
-
-T = TypeVar("T")
 
 CALL_SECONDS = 180
 LONGEST_WAIT = 120.0
@@ -32,6 +34,15 @@ PLUGIN_FAULTS = 3
 TRACED_ATTEMPTS = 20
 RENDERED_ON_LOOP = 10_000
 INCOMPLETE = "Sorry, part of this answer couldn't be delivered."
+_OUTAGES = (OSError, aiohttp.ClientError, StorageError)
+"""Any other error that a plugin lets through may be its own bug, after a send that arrived."""
+
+
+class PluginFailed(Exception):
+    """It may have sent the message, so no other way of sending it is tried."""
+
+    def __init__(self, cause: str) -> None:
+        super().__init__(f"The channel's plugin failed, and the outcome is unknown: {cause}")
 
 
 class Delivery:
@@ -44,7 +55,7 @@ class Delivery:
         """Raises `Refused`, `Expired` or `Parked` if it cannot finish."""
         try:
             await self._send_all()
-        except Refused:
+        except (Refused, PluginFailed):
             if self._progress.sent:
                 await self._apologise()
             raise
@@ -66,7 +77,7 @@ class Delivery:
             what = f"Part {index + 1} of {total}" if total > 1 else "The reply"
             if index < len(parts):
                 ref = await self._put(what, claim.outgoing(parts[index], index), _send)
-                progress.refs.append(ingress.key(ref))
+                progress.refs += [ingress.key(ref)] if ref else []
             else:
                 await self._send_file(what, files[index - len(parts)], index)
             progress.sent = index + 1
@@ -101,7 +112,7 @@ class Delivery:
             progress.skip = len(self._shown)
             claim.note("preview", "It cannot be changed any more; sending what it lacks.")
         else:
-            with suppress(Refused):
+            with suppress(Refused, PluginFailed):
                 await self._persist("The preview's removal", self._delete)
         progress.preview = ""
         await claim.save()
@@ -163,16 +174,16 @@ class Delivery:
         self,
         what: str,
         message: Outgoing,
-        way: Callable[[ChannelHandle, Outgoing], Awaitable[T]],
-    ) -> T:
+        way: Callable[[ChannelHandle, Outgoing], Awaitable[str | None]],
+    ) -> str:
         try:
             return await self._persist(what, lambda handle: way(handle, message))
         except MarkupRefused:
             plain = replace(message, text=message.source, formatted=False)
             return await self._persist(f"{what}, as plain text", lambda handle: way(handle, plain))
 
-    async def _persist(self, what: str, call: Callable[[ChannelHandle], Awaitable[T]]) -> T:
-        """Make one platform call, with backoff, until it succeeds or is refused for good."""
+    async def _persist(self, what: str, call: Callable[[ChannelHandle], Awaitable[Any]]) -> str:
+        """Make one platform call until it succeeds or is refused. Gives its reference, if any."""
         claim, attempts, faults = self._claim, 0, 0
         while True:
             line, handle = await claim.line()
@@ -180,7 +191,12 @@ class Delivery:
             attempts += 1
             try:
                 async with asyncio.timeout(CALL_SECONDS):
-                    result = await call(handle)
+                    result = await watched(call(handle))
+            except Accepted as accepted:
+                cause = describe(accepted.__cause__ or accepted)
+                claim.note("sent", f"{what}. It was accepted, so it is not sent again: {cause}")
+                line.health.sent()
+                return ""
             except NeedsSetup as error:
                 if claim.gateway.pool.lines.get(line.id) is not line:
                     continue  # it was the old credentials that were refused
@@ -198,13 +214,15 @@ class Delivery:
                 failure = error
             except Exception as error:
                 faults += not isinstance(error, TimeoutError)
-                if faults == PLUGIN_FAULTS:
-                    raise Refused(f"The channel's plugin failed: {describe(error)}") from error
+                if faults == PLUGIN_FAULTS or not (
+                    handle.idempotent_sends or isinstance(error, _OUTAGES)
+                ):
+                    raise PluginFailed(describe(error)) from error
                 failure = RetryLater(describe(error), outcome_unknown=True)
             else:
                 claim.note("sent", f"{what}.")
                 line.health.sent()
-                return result
+                return result or ""
 
             wait = backoff(attempts, LONGEST_WAIT, failure.retry_after)
             line.pause_previews(failure.retry_after or 0)
@@ -213,6 +231,7 @@ class Delivery:
                 raise Expired(f"It could not be delivered in time: {describe(failure)}")
             if await wait_for(line.interrupted, wait) and claim.gateway.draining.is_set():
                 raise Parked("Hermit was stopping. It goes on after the restart.")
+            await claim.save()  # The turn may have been erased or withdrawn meanwhile.
 
     async def _record(
         self, what: str, attempts: int, failure: RetryLater, handle: ChannelHandle

@@ -9,6 +9,7 @@ from hermit.gateway.claim import Claim
 from hermit.gateway.node import ClaimLost
 from hermit.logs import describe
 from hermit.sdk import ChannelHandle, MarkupRefused, Outgoing, Refused, RetryLater
+from hermit.sdk.acceptance import Accepted, watched
 from hermit.sdk.markup import render_first
 
 if TYPE_CHECKING:
@@ -159,7 +160,13 @@ class Preview:
             await claim.save()
         try:
             async with asyncio.timeout(CALL_SECONDS):
-                progress.preview = str(await start(message))
+                progress.preview = str(await watched(start(message)))
+        except Accepted as accepted:
+            # It cannot be changed without its reference, so the answer follows as a new message.
+            claim.note("preview", f"Shown, and left: {describe(accepted.__cause__ or accepted)}")
+            progress.opening, self._ways = False, []
+            await claim.save()
+            return
         except Exception as error:
             if not _may_have_happened(error):
                 progress.opening = repeat

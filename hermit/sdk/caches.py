@@ -6,6 +6,7 @@ from collections.abc import Awaitable, Callable, Iterable
 
 from cachetools import LRUCache
 
+from hermit.sdk.acceptance import preparing
 from hermit.sdk.errors import ChannelError
 
 RENEWED_EARLY_SECONDS = 300
@@ -28,7 +29,8 @@ class ExpiringToken:
         async with self._renewing:
             if self._token == refused or time.time() >= self._renew_at:
                 self._renew_at = 0
-                self._token, seconds = await self._issue()
+                with preparing():
+                    self._token, seconds = await self._issue()
                 self._renew_at = time.time() + seconds - RENEWED_EARLY_SECONDS
             return self._token
 

@@ -23,6 +23,10 @@ class RetryLater(ChannelError):
         self.outcome_unknown = outcome_unknown
 
 
+class Unreadable(RetryLater):
+    """The answer is not what the platform documents. A send that got a 2xx still counts as sent."""
+
+
 class NeedsSetup(ChannelError):
     """The credentials no longer work. Replies wait until the operator signs in again."""
 

@@ -13,7 +13,8 @@ import orjson
 from yarl import URL
 
 from hermit import __version__
-from hermit.sdk.errors import Refused, RetryLater
+from hermit.sdk import acceptance
+from hermit.sdk.errors import Refused, RetryLater, Unreadable
 from hermit.sdk.payloads import read_json
 
 MAX_RESPONSE_BYTES = 32 << 20
@@ -67,11 +68,15 @@ class HttpResponse:
         try:
             return read_json(self.body)
         except ValueError:
-            raise RetryLater(
-                f"The server answered {self.status} with something other than JSON.",
-                retry_after=retry_after(self.headers),
-                outcome_unknown=self.status < 300 or self.status >= 500,
-            ) from None
+            raise self.unreadable("with something other than JSON") from None
+
+    def unreadable(self, how: str) -> Unreadable:
+        """The error for a body that is neither a result nor a refusal of the platform's."""
+        return Unreadable(
+            f"The server answered {self.status} {how}.",
+            retry_after=retry_after(self.headers),
+            outcome_unknown=self.status < 300 or self.status >= 500,
+        )
 
     def raise_if_temporary(self) -> None:
         """Raise `RetryLater` for 408, 429 and 5xx."""
@@ -103,8 +108,10 @@ class Http:
         self, method: str, url: str, *, timeout: float = 30, **options: Any
     ) -> HttpResponse:
         """Takes aiohttp's `json`, `data`, `params` and `headers`."""
+        response = None
         try:
             async with self._open(method, url, _timeout(timeout, None), **options) as response:
+                acceptance.answered(method, response.status)
                 body = bytearray()
                 while chunk := await response.content.readany():
                     body += chunk
@@ -112,6 +119,9 @@ class Http:
                         raise Refused(f"The response is over {MAX_RESPONSE_BYTES >> 20} MiB.")
                 return HttpResponse(response.status, response.headers, bytes(body))
         except (aiohttp.ClientError, TimeoutError) as error:
+            if response is not None:
+                head = HttpResponse(response.status, response.headers, b"")
+                raise head.unreadable("but did not finish its answer") from None
             raise _unreachable(url, error) from None
 
     @asynccontextmanager
@@ -121,6 +131,7 @@ class Http:
         """A response to read bit by bit. Leaving early closes the connection."""
         try:
             async with self._open(method, url, _timeout(None, idle_timeout), **options) as response:
+                acceptance.answered(method, response.status)
                 yield response
         except aiohttp.ClientError as error:
             raise _unreachable(url, error) from None

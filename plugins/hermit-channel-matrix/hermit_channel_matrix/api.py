@@ -89,7 +89,7 @@ def _read(response: HttpResponse) -> Any:
         raise Refused("It is larger than the homeserver takes.")
     if not isinstance(body, dict):
         # A reverse proxy answers like this while the homeserver behind it restarts.
-        raise RetryLater(f"No Matrix homeserver answers at this address ({response.status}).")
+        raise response.unreadable("but is no Matrix homeserver")
     if body.get("errcode") in _SIGNED_OUT:
         raise NeedsSetup("The homeserver does not accept this access token.", field="access_token")
     if body.get("errcode") == "M_USER_LOCKED":

@@ -4,6 +4,7 @@ from dataclasses import dataclass
 from uuid import uuid4
 
 from hermit.sdk import Address, ChannelError, Outgoing, OutgoingFile, RetryLater
+from hermit.sdk.acceptance import preparing
 
 from . import files
 from .api import Api, Json
@@ -51,7 +52,8 @@ class Outbound:
 
     async def send_file(self, file: OutgoingFile) -> None:
         room = await self._linked().rooms.get(file.address["room"])
-        content = await files.upload(self._api, file, encrypt=room.encryption is not None)
+        with preparing():
+            content = await files.upload(self._api, file, encrypt=room.encryption is not None)
         await self._post(file.address, content | _relation(file.address, quote=False), file.key)
 
     def _content(self, message: Outgoing) -> Json:
@@ -66,7 +68,8 @@ class Outbound:
         # With this key present, neither a name nor @room in the text pings anyone.
         kind, content = "m.room.message", content | {"m.mentions": {}}
         if room.encryption is not None:
-            kind, content = "m.room.encrypted", await link.seal(room, content)
+            with preparing():
+                kind, content = "m.room.encrypted", await link.seal(room, content)
         sent = await self._api.put("rooms", room.id, "send", kind, transaction, json=content)
         if room.id in self._typing:
             self._typing.remove(room.id)

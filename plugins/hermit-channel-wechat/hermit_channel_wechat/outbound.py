@@ -13,8 +13,10 @@ from hermit.sdk import (
     Refused,
     RetryLater,
     State,
+    StorageError,
     unpasted,
 )
+from hermit.sdk.acceptance import preparing
 from hermit_channel_wechat.api import Bot, Json, Throttled
 from hermit_channel_wechat.inbound import FROM_BOT, Item
 from hermit_channel_wechat.media import upload
@@ -45,7 +47,9 @@ class Outbound:
         return message.key
 
     async def send_file(self, file: OutgoingFile) -> None:
-        await self._deliver(file.address, file.key, await upload(self._bot, file))
+        with preparing():
+            item = await upload(self._bot, file)
+        await self._deliver(file.address, file.key, item)
 
     async def typing(self, address: Address) -> None:
         person = address["to"]
@@ -88,7 +92,10 @@ class Outbound:
         """With its own token, then the latest, then none."""
         if own and await self._accepted(message, own):
             return
-        latest = await self._state.get(context_key(message["to_user_id"]))
+        try:
+            latest = await self._state.get(context_key(message["to_user_id"]))
+        except StorageError as error:  # The refusal came as a 200, which would count as sent.
+            raise RetryLater(str(error)) from None
         if latest and latest != own and await self._accepted(message, latest):
             return
         await self._bot.call("sendmessage", {"msg": message})

@@ -4,6 +4,7 @@ from typing import Any
 from aiohttp import FormData
 
 from hermit.sdk import Address, Destination, Outgoing, OutgoingFile, Refused
+from hermit.sdk.acceptance import preparing
 from hermit.sdk.markup import DelimitedMarkup, TextFormat
 
 from .api import Api, digits
@@ -51,7 +52,8 @@ class Outbound:
         form = FormData({"messaging_product": "whatsapp", "type": media_type})
         form.add_field("file", file.data, filename=file.name, content_type=media_type)
         path = f"{self._api.number}/media"
-        uploaded = await self._api.call("POST", path, data=form, timeout=UPLOAD_SECONDS)
+        with preparing():
+            uploaded = await self._api.call("POST", path, data=form, timeout=UPLOAD_SECONDS)
         media = {"id": uploaded["id"]} | ({"filename": file.name} if kind == "document" else {})
         await self._post(file.address, file.key, type=kind, **{kind: media})
 
