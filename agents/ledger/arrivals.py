@@ -20,6 +20,8 @@ class Arrival:
     message_id: str
     envelope: bytes
     at: float
+    sent_at: float = 0
+    """By the platform's clock, and no later than `at`. Limits go by it."""
     text: str = ""
     sender_id: str = ""
     sender_name: str = ""
@@ -111,16 +113,20 @@ def meet(tx: Transaction, arrival: Arrival, kind: str, user_id: str, name: str) 
     return SenderFacts(*row)
 
 
-def count_in_window(tx: Transaction, table: str, row_id: int, now: float, seconds: float) -> int:
-    """Count one more message for a sender or conversation; give the total in its open window."""
+def count_in_window(tx: Transaction, table: str, row_id: int, at: float, seconds: float) -> int:
+    """Count one more message for a sender or conversation; give the total in its window.
+
+    A backlog may come in any order, so a message from long before the window opens another too.
+    """
+    inside, bounds = "window_start > ? AND window_start < ?", (at - seconds, at + seconds)
     count: int = tx.one(
         f"UPDATE agents_{table} SET"
-        " window_count = CASE WHEN window_start > ? THEN window_count + 1 ELSE 1 END,"
-        " window_start = CASE WHEN window_start > ? THEN window_start ELSE ? END"
+        f" window_count = CASE WHEN {inside} THEN window_count + 1 ELSE 1 END,"
+        f" window_start = CASE WHEN {inside} THEN window_start ELSE ? END"
         " WHERE id = ? RETURNING window_count",
-        now - seconds,
-        now - seconds,
-        now,
+        *bounds,
+        *bounds,
+        at,
         row_id,
     )[0]
     return count
@@ -135,7 +141,7 @@ def redeem(tx: Transaction, arrival: Arrival, code_digest: str, sender_id: int) 
         "DELETE FROM agents_invitation WHERE channel_id = ? AND code_digest = ? AND expires_at > ?",
         arrival.channel_id,
         code_digest,
-        arrival.at,
+        arrival.sent_at,
     ).rowcount
     if used:
         tx.execute(

@@ -7,6 +7,7 @@ from dataclasses import dataclass
 from typing import Any
 
 from hermit.sdk import Attachment, Group, Message, Remark, Sender
+from hermit.sdk.payloads import unix_time
 
 Json = dict[str, Any]
 
@@ -62,6 +63,7 @@ def read_message(event: Json, bot_id: str, place: Place | None) -> Message | Non
         quoted=quoted,
         attachments=tuple(map(_attachment, files)),
         unsupported=unsupported,
+        sent_at=unix_time(event.get("timestamp")),
     )
 
 

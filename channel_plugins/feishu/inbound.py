@@ -8,6 +8,7 @@ from typing import Any
 
 from channel_plugins.feishu.config import EVENT
 from hermit.sdk import Attachment, Group, Message, Remark, Sender, read_json
+from hermit.sdk.payloads import unix_time
 
 Json = dict[str, Any]
 
@@ -66,6 +67,7 @@ def read_event(payload: Json, bot_id: str) -> Message | None:
         thread=bool(thread),
         attachments=tuple(content.files),
         unsupported="" if readable else _UNSUPPORTED.get(kind, "this kind of message"),
+        sent_at=unix_time(event.get("create_time"), 1000),
     )
 
 

@@ -6,6 +6,7 @@ from typing import Any
 from channel_plugins.github.api import Json
 from channel_plugins.github.markup import Handle
 from hermit.sdk import Account, Group, Message, Remark, Sender
+from hermit.sdk.payloads import unix_time
 
 EVENTS = {
     # The payload's key for what was written, the action that writes it, and its REST path.
@@ -78,6 +79,7 @@ class Reader:
                 "subject": self._subject(payload, subject, written) if mentioned else None,
             },
             sender=said.sender,
+            sent_at=unix_time(written.get("updated_at") if edited else _time(written)),
             group=Group(str(int(payload["repository"]["id"])), repo),
             mentioned=mentioned,
             thread=True,

@@ -6,6 +6,7 @@ from collections.abc import Callable
 from channel_plugins.slack.api import Json
 from channel_plugins.slack.markup import readable
 from hermit.sdk import Attachment, Group, Message, Remark, Sender
+from hermit.sdk.payloads import unix_time
 
 NameOf = Callable[[str], str]
 
@@ -57,6 +58,7 @@ def to_message(event: Json, team: str | None, bot: str, name_of: NameOf) -> Mess
         thread=bool(root),
         quoted=_shared(event, name_of),
         attachments=tuple(map(_attachment, event.get("files") or ())),
+        sent_at=unix_time(ts),
     )
 
 

@@ -4,6 +4,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 
 from hermit.sdk import Destination, Group, Message, Remark, Sender
+from hermit.sdk.payloads import unix_time
 
 from .api import Json
 from .content import attachments_of, described, full_name, unsupported_in
@@ -76,6 +77,7 @@ def translate(update: Json, bot: Bot, first_ids: Mapping[int, int]) -> Message |
         attachments=files,
         album=message.get("media_group_id", ""),
         unsupported=unsupported,
+        sent_at=unix_time(message.get("date")),
     )
 
 

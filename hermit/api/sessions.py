@@ -13,7 +13,7 @@ from django.db.models import QuerySet
 from django.http import HttpRequest, HttpResponse
 from ninja import Query
 from ninja.security import HttpBearer
-from pydantic import AfterValidator, Field
+from pydantic import AfterValidator, AwareDatetime, Field
 
 from agents.ledger import outcomes
 from agents.models import Channel, Conversation, Turn
@@ -70,6 +70,7 @@ class MessageIn(Input):
     message_id: Id | None = None
     sender: SenderIn | None = None
     mentioned: bool | None = None
+    sent_at: AwareDatetime | None = None
 
 
 class SessionOut(Output):
@@ -225,6 +226,7 @@ def _message(session: Session, body: MessageIn, is_group: bool) -> Message:
         sender=sender,
         group=Group(session.name) if is_group or not mentioned else None,
         mentioned=mentioned,
+        sent_at=body.sent_at.timestamp() if body.sent_at else None,
     )
 
 

@@ -95,7 +95,7 @@ def _stranger(tx: Transaction, asker: SenderFacts, addressed: bool, in_group: bo
 
 
 def _unheard(tx: Transaction, arrival: Arrival, source: SenderFacts, verdict: Verdict) -> Verdict:
-    count = arrivals.count_in_window(tx, "sender", source.id, arrival.at, _HOUR)
+    count = arrivals.count_in_window(tx, "sender", source.id, arrival.sent_at, _HOUR)
     return _bounded(verdict, arrival, source, count)
 
 
@@ -105,7 +105,7 @@ def _bounded(verdict: Verdict, arrival: Arrival, source: SenderFacts, refusals: 
     return replace(
         verdict,
         reason=f"{verdict.reason} This is a flood, so more like it this hour are not stored.",
-        flood=f"flood:{source.id}:{arrival.at // _HOUR:.0f}",
+        flood=f"flood:{source.id}:{arrival.sent_at // _HOUR:.0f}",
     )
 
 
@@ -146,7 +146,8 @@ def _over_limit(
 ) -> Verdict | None:
     limit = agent.sender_rate_limit
     if limit and not (command_in(arrival.text) == STOP and arrivals.is_busy(tx, chat.id)):
-        count = arrivals.count_in_window(tx, "sender", person.id, arrival.at, 60) if person else 0
+        at = arrival.sent_at
+        count = arrivals.count_in_window(tx, "sender", person.id, at, 60) if person else 0
         if person and count > limit:
             reply = "You're sending messages too quickly. Please wait a minute and try again."
             reason = f"The sender is over the rate limit of {limit} messages a minute."
@@ -154,7 +155,7 @@ def _over_limit(
             return _bounded(verdict, arrival, person, count - limit)
         if (
             arrival.group_id
-            and arrivals.count_in_window(tx, "conversation", chat.id, arrival.at, GROUP_TURN_WINDOW)
+            and arrivals.count_in_window(tx, "conversation", chat.id, at, GROUP_TURN_WINDOW)
             > GROUP_TURN_CAP
         ):
             return Verdict(

@@ -63,6 +63,8 @@ def receive(line: "Line", message: Message, collected: bool = False) -> asyncio.
     envelope.quoted_id = key(message.quoted_id or "")
     arrival = _arrival(line, message.session, message.id, envelope)
     arrival.text = storable(message.text or "")[: access.MAX_TEXT + 1]
+    sent_at = message.sent_at or 0
+    arrival.sent_at = sent_at if 0 < sent_at < arrival.at else arrival.at
     arrival.album = key(message.album or "")
     if sender:
         arrival.sender_id, arrival.sender_name = key(sender.id), one_line(sender.name)

@@ -67,6 +67,8 @@ class Message:
     """Messages that share an album are joined into one turn."""
     unsupported: str = ""
     """Content that cannot be passed on, such as "a sticker". The sender is told so."""
+    sent_at: float | None = None
+    """The platform's time of sending, in Unix seconds. Without it, a backlog counts as a flood."""
 
     def __post_init__(self) -> None:
         # Raised while translating, it costs this event; raised while storing, its whole batch.
@@ -81,6 +83,8 @@ def _check_kinds(message: Message) -> None:
     for id in (message.id, *(party.id for party in parties)):
         if not isinstance(id, str | int) or id == "":
             raise TypeError("A message, its sender and its group each need an id.")
+    if not isinstance(message.sent_at, float | int | None):
+        raise TypeError("A message's time of sending must be a number.")
     parties += [message.quoted.sender] if message.quoted else []
     labels: list[object] = [message.session, message.album, message.quoted_id]
     for party in parties:

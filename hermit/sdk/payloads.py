@@ -1,6 +1,8 @@
 """JSON as platforms really send it."""
 
 import re
+from contextlib import suppress
+from datetime import datetime
 from typing import Any
 
 import orjson
@@ -21,3 +23,12 @@ def read_json(data: bytes | str) -> Any:
         if not re.search(rb"\\u[dD]", raw):
             raise
         return orjson.loads(_ESCAPE.sub(lambda found: rb"\ufffd" if found[1] else found[0], raw))
+
+
+def unix_time(stamp: Any, per_second: int = 1) -> float | None:
+    """From a number, its digits or ISO 8601. None otherwise, so that it never costs a message."""
+    with suppress(TypeError, ValueError, OverflowError):
+        return float(stamp) / per_second
+    with suppress(TypeError, ValueError, OverflowError):
+        return datetime.fromisoformat(stamp).timestamp()
+    return None

@@ -4,6 +4,7 @@ import asyncio
 import hashlib
 import itertools
 import secrets
+import time
 from base64 import b64decode, b64encode
 from collections import defaultdict
 from contextlib import suppress
@@ -87,6 +88,7 @@ class FakeWeChat(FakeServer):
         """Items are text, or what `media` gives."""
         return {
             "message_id": next(self._ids),
+            "create_time_ms": int(time.time() * 1000),
             "from_user_id": sender,
             "to_user_id": self.bot_id,
             "group_id": "",

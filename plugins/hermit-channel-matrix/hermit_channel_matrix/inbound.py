@@ -5,6 +5,7 @@ import re
 from urllib.parse import unquote
 
 from hermit.sdk import Attachment, Group, Message, Remark, Sender
+from hermit.sdk.payloads import unix_time
 
 from .api import Json
 from .rooms import Room
@@ -69,6 +70,7 @@ def translate(event: Json, room: Room, bot: str, quoted: Json | None = None) -> 
         quoted=remark(quoted, room) if quoted else None,
         attachments=(_attachment(content),) if content.get("msgtype") in _FILES else (),
         unsupported=unsupported,
+        sent_at=unix_time(event.get("origin_server_ts"), 1000),
     )
 
 

@@ -5,6 +5,7 @@ from base64 import b64encode
 from enum import IntEnum
 
 from hermit.sdk import Attachment, Group, Message, Remark, Sender
+from hermit.sdk.payloads import unix_time
 from hermit_channel_wechat.api import Json
 
 FROM_BOT = 2
@@ -36,6 +37,7 @@ def read(event: Json) -> Message | None:
         quoted=Remark(sender, quoted) if quoted else None,
         attachments=tuple(filter(None, map(_attachment, [*items, quoted_item]))),
         unsupported=next(filter(None, map(_unsupported, items)), ""),
+        sent_at=unix_time(event.get("create_time_ms"), 1000),
     )
 
 

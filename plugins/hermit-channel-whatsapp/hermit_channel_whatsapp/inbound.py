@@ -1,6 +1,7 @@
 from typing import Any
 
 from hermit.sdk import Attachment, Group, Message, Sender
+from hermit.sdk.payloads import unix_time
 
 from .api import digits
 
@@ -51,6 +52,7 @@ def translate(event: tuple[Json, Json]) -> Message | None:
         group=Group(group, "WhatsApp group") if group else None,
         mentioned=mentioned,
         quoted_id=context.get("id", ""),
+        sent_at=unix_time(message.get("timestamp")),
         attachments=(_attachment(kind, message[kind]),) if kind in MEDIA else (),
         unsupported=UNREADABLE.get(kind, "this kind of message") if text is None else "",
     )

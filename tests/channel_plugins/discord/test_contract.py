@@ -22,6 +22,7 @@ class OnDiscord:
 
 
 class TestGateway(OnDiscord, ConnectionContract):
+    has_times = True
     def event(self, number, text):
         return self.fake.message(text)
 

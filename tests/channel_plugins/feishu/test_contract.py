@@ -10,6 +10,7 @@ from tests.fakes.feishu import ANN, dm
 class OnFeishu:
     manifest = feishu.manifest
     session = dm(ANN)
+    has_times = True
 
     @pytest.fixture
     def platform(self, feishu):

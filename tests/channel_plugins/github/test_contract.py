@@ -7,6 +7,7 @@ from hermit.sdk.testing.contract import WebhookContract
 class TestToken(WebhookContract):
     manifest = manifest
     session = "acme/widgets#7"
+    has_times = True
     secret = "webhook_secret"
 
     @pytest.fixture

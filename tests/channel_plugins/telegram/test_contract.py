@@ -8,6 +8,7 @@ from tests.fakes.telegram import ANN
 class Updates:
     manifest = manifest
     session = str(ANN)
+    has_times = True
     secret = "bot_token"
 
     @pytest.fixture

@@ -8,6 +8,7 @@ from tests.fakes.matrix import ROOM, message
 class TestMatrix(ConnectionContract):
     manifest = manifest
     session = ROOM
+    has_times = True
     secret = "access_token"
 
     @pytest.fixture

@@ -9,6 +9,7 @@ from tests.fakes.signal import PERSON
 class TestSignal(ConnectionContract):
     manifest = manifest
     session = PERSON
+    has_times = True
 
     @pytest.fixture
     def platform(self, signal):

@@ -8,6 +8,7 @@ from tests.fakes.wechat import PERSON
 class TestWeChat(ConnectionContract):
     manifest = manifest
     session = PERSON
+    has_times = True
     secret = "bot_token"
 
     @pytest.fixture

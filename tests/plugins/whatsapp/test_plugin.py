@@ -26,6 +26,7 @@ TO_ANN = {"chat": {"to": f"+{ANN.phone}"}}
 class TestContract(WebhookContract):
     manifest = manifest
     session = ANN.user_id
+    has_times = True
     secret = "app_secret"
 
     @pytest.fixture

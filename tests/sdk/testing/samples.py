@@ -4,6 +4,7 @@ import asyncio
 import hashlib
 import hmac
 import itertools
+import time
 from contextlib import suppress
 
 import pytest
@@ -17,6 +18,7 @@ from hermit.sdk import (
     Message,
     NeedsSetup,
     Response,
+    RetryLater,
     Sender,
     StorageError,
     collect,
@@ -72,6 +74,7 @@ class Sample:
             text=event["text"],
             address={"chat": event["chat"]},
             sender=Sender("ann"),
+            sent_at=time.time() * (1000 if self.flaw == "milliseconds" else 1),
         )
 
     async def store(self, events):
@@ -116,7 +119,9 @@ class Sample:
 
     async def send(self, message):
         if self.flaw != "sends nothing":
-            await self.ctx.http.request("POST", f"{self.url}/send", data=message.text)
+            answer = await self.ctx.http.request("POST", f"{self.url}/send", data=message.text)
+            if self.flaw == "retries the unreadable" and answer.body != b"{}":
+                raise RetryLater("That is not the platform's answer.")
         return "ref"
 
 
@@ -148,6 +153,7 @@ def manifest_for(shape, flaw=""):
 class Hooks:
     session = "room"
     secret = "secret"
+    has_times = True
 
     @pytest.fixture
     async def platform(self):

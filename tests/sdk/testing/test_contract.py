@@ -40,6 +40,8 @@ SUITES = {"webhook": TestWebhook, "ask": TestRequestReply, "connect": TestConnec
         ("webhook", "fails open", "a_missing_secret_fails_closed"),
         ("webhook", "sends nothing", "the_answer_reaches_the_platform"),
         ("webhook", "sends nothing", "a_failed_turn_is_told_to_the_sender"),
+        ("webhook", "retries the unreadable", "an_accepted_send_is_never_repeated"),
+        ("webhook", "milliseconds", "a_message_has_its_time_of_sending"),
         ("ask", "wrong session", "an_event_gives_the_expected_session_and_prompt"),
         ("ask", "shows thinking", "the_response_has_the_answer_and_no_thinking"),
         ("ask", "hides failure", "a_failed_turn_shows_in_the_response"),
@@ -79,5 +81,6 @@ def test_checks_that_do_not_apply_are_not_collected():
         "test_a_missing_secret_fails_closed",
         "test_the_answer_reaches_the_platform",
         "test_a_failed_turn_is_told_to_the_sender",
+        "test_an_accepted_send_is_never_repeated",
     }
     assert checks(Restored) - checks(Forgetful) == {"test_a_storage_failure_is_not_acknowledged"}

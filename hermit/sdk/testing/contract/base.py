@@ -2,15 +2,20 @@
 
 import asyncio
 import socket
+import time
 from collections.abc import AsyncIterator, Callable
+from contextlib import suppress
+from dataclasses import replace
 from typing import Any, ClassVar, TypeVar
 from unittest.mock import patch
 
 import pytest
 import pytest_asyncio
 
+from hermit.sdk.acceptance import Accepted, watched
 from hermit.sdk.errors import ChannelError
 from hermit.sdk.events import Failed
+from hermit.sdk.http import HttpResponse
 from hermit.sdk.manifest import ChannelManifest, check_manifest
 from hermit.sdk.messages import Message
 from hermit.sdk.testing import harness
@@ -21,6 +26,7 @@ Check = TypeVar("Check", bound=Callable[..., Any])
 
 TEXT = "héllo wörld ☃"
 DETAILS = "details for the operator"
+_UNREADABLE = (b"", b"<html>OK</html>", b"null", b"{}", b"[{}]", b'"sent"')
 
 
 def needs(hook: str) -> Callable[[Check], Check]:
@@ -123,6 +129,8 @@ class StoringContract(ChannelContract):
 
     sent: ClassVar[Callable[..., Any] | None] = None
     """Write `sent(self)` to give the texts that the platform shows from the bot."""
+    has_times: ClassVar[bool] = False
+    """True if `event` says that it was sent just now, as the platform's events do."""
 
     async def deliver(self, event: Any) -> None:
         raise NotImplementedError
@@ -144,6 +152,10 @@ class StoringContract(ChannelContract):
         await self.deliver(self.event(2, TEXT))
         assert [message.session for message in await self.channel.received(2)] == [self.session] * 2
 
+    @needs("has_times")
+    async def test_a_message_has_its_time_of_sending(self) -> None:
+        assert (await self.first_message()).sent_at == pytest.approx(time.time(), abs=600)
+
     @needs("sent")
     async def test_the_answer_reaches_the_platform(self) -> None:
         self.channel.agent.will("Forty", " two")
@@ -156,6 +168,31 @@ class StoringContract(ChannelContract):
         self.channel.agent.will(Failed(DETAILS))
         await self.channel.answer(await self.first_message())
         await self._shown(FAILURE_NOTICE)
+
+    @needs("sent")
+    async def test_an_accepted_send_is_never_repeated(self) -> None:
+        address, http = (await self.first_message()).address, self.channel.ctx.http
+        request, send, sent = http.request, self.channel.handle.send, self.sent
+        assert send and sent
+
+        def copies() -> int:
+            return sum(word in shown for shown in sent())
+
+        async def garbled(*arguments: Any, **options: Any) -> HttpResponse:
+            before, response = copies(), await request(*arguments, **options)
+            return replace(response, body=body) if copies() > before else response
+
+        for number, body in enumerate(_UNREADABLE):
+            [message] = self.channel.outgoing(address, word := f"Garbled{number}")
+            with patch.object(http, "request", garbled), suppress(Accepted):
+                try:
+                    await watched(send(message))
+                except ChannelError as error:
+                    raise AssertionError(
+                        f"After a 2xx with the body {body!r}, raise `response.unreadable(...)`."
+                    ) from error
+            await self._shown(word)
+            assert copies() == 1
 
     async def _shown(self, text: str) -> None:
         sent = self.sent
