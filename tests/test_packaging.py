@@ -1,9 +1,12 @@
 import re
 import sys
+import tarfile
 import zipfile
 
+import pytest
+
 from channel_plugins.bundled import BUNDLED
-from tests.support.plugins import ROOT, build_wheel, scratch_hermit
+from tests.support.plugins import ROOT, build_wheel, run, scratch_hermit
 
 
 def files_under(folder):
@@ -11,10 +14,27 @@ def files_under(folder):
     return {str(p.relative_to(ROOT)) for p in found if p.is_file() and p.suffix != ".pyc"}
 
 
+@pytest.mark.parametrize("project", [ROOT, *sorted(ROOT.glob("plugins/*"))])
+async def test_each_wheel_has_the_licence(project, tmp_path):
+    wheel = zipfile.Path(await build_wheel(project, tmp_path))
+    [info] = [part for part in wheel.iterdir() if part.name.endswith(".dist-info")]
+    assert "License-Expression: MIT" in (info / "METADATA").read_text().splitlines()
+    assert (info / "licenses/LICENSE").read_text() == (ROOT / "LICENSE").read_text()
+
+
+async def test_the_sdist_carries_the_plugins(tmp_path):
+    await run(sys.executable, "-m", "hatchling", "build", "-t", "sdist", "-d", tmp_path, cwd=ROOT)
+    with tarfile.open(next(tmp_path.glob("*.tar.gz"))) as sdist:
+        packed = {name.partition("/")[2] for name in sdist.getnames()}
+    assert {"LICENSE", *files_under("plugins")} <= packed
+
+
 async def test_the_wheel_serves_outside_the_checkout(tmp_path):
     wheel = await build_wheel(ROOT, tmp_path)
     packed = set(zipfile.ZipFile(wheel).namelist())
-    assert {f"hermit/{name}" for name in files_under("templates") | files_under("static")} <= packed
+    moved = files_under("templates") | files_under("static") | files_under("plugins")
+    assert {f"hermit/{name}" for name in moved} <= packed
+    assert not [name for name in packed if name.endswith(".pyc")]
     assert files_under("hermit") | files_under("agents") | files_under("channel_plugins") <= packed
 
     hermit = scratch_hermit(tmp_path, checkout=False)

@@ -4,9 +4,11 @@ import asyncio
 import sys
 import sysconfig
 import venv
+from asyncio.subprocess import PIPE, STDOUT
 from pathlib import Path
 
 import pytest
+from uv import find_uv_bin
 
 from tests.support.gateway import Process
 
@@ -59,3 +61,17 @@ async def scratch(tmp_path):
     running = scratch_hermit(tmp_path)
     yield running
     await running.kill()
+
+
+async def run(*command, cwd=None):
+    child = await asyncio.create_subprocess_exec(*command, cwd=cwd, stdout=PIPE, stderr=STDOUT)
+    output = (await child.communicate())[0].decode()
+    assert child.returncode == 0, output
+    return output
+
+
+async def uv_environment(folder, *arguments):
+    """A new environment with only these packages, from the real index, and no pip."""
+    venv.create(folder, symlinks=True)
+    await run(find_uv_bin(), "pip", "install", "--python", folder, *arguments)
+    return folder / "bin"
