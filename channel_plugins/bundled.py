@@ -1,4 +1,4 @@
-"""The channels that come with Hermit: modules that export `manifest`."""
+"""The channels that come with Hermit."""
 
 BUNDLED: list[str] = [
     "channel_plugins.telegram",
@@ -8,3 +8,7 @@ BUNDLED: list[str] = [
     "channel_plugins.feishu",
     "channel_plugins.lark",
 ]
+"""Always loaded: modules that export `manifest`."""
+
+FIRST_PARTY: list[str] = ["matrix", "signal", "wechat", "whatsapp"]
+"""Loaded once installed: the projects in `plugins/`."""

@@ -9,10 +9,10 @@ from importlib import import_module, metadata, util
 from pathlib import Path
 from types import ModuleType
 
-from channel_plugins import configs, packages
+from channel_plugins import carried, configs, packages, sources
 from channel_plugins.bundled import BUNDLED
 from channel_plugins.registry import ChannelManifestRegistry, LoadFailure
-from hermit import __version__
+from hermit import __version__, environment
 from hermit.logs import describe
 from hermit.sdk import ChannelManifest
 from hermit.sdk.manifest import BadManifest
@@ -29,7 +29,7 @@ def load(registry: ChannelManifestRegistry, home: Path) -> None:
         _add(registry, partial(_from_module, module), "bundled", module, key, __version__)
     try:
         for name in packages.listed(home):
-            load_package(registry, name)
+            load_package(registry, name, sources.read(home, name))
     except packages.BadConfig as error:
         registry.failures.append(LoadFailure("config", packages.FILE, str(error)))
     for path in sorted((home / FOLDER).glob("[!._]*.py")):
@@ -38,20 +38,40 @@ def load(registry: ChannelManifestRegistry, home: Path) -> None:
         log.error("plugin.failed@v1 %s: %s", failure.source, failure.error)
 
 
-def load_package(registry: ChannelManifestRegistry, name: str) -> None:
+def load_package(registry: ChannelManifestRegistry, name: str, source: str) -> None:
+    """`source` is where it was installed from, if that was recorded."""
+    if name in carried.NAMES and not source:
+        problem = _load_carried(registry, carried.project(name))
+    else:
+        problem = _load_installed(registry, name, source)
+    if problem:
+        key = name.removeprefix(packages.PREFIX)
+        registry.failures.append(LoadFailure("package", name, problem, key))
+
+
+def _load_carried(registry: ChannelManifestRegistry, project: carried.Project) -> str:
+    """Whatever is installed under its name may be an older copy, or a stranger's."""
+    if unmet := project.unmet():
+        install = f"channel install {project.name.removeprefix(packages.PREFIX)}"
+        return f"It needs {', '.join(unmet)}. Run: {environment.command()} {install}"
+    sys.path.insert(0, str(project.folder))
+    for key, value in project.entry_points.items():
+        entry = metadata.EntryPoint(key, value, packages.ENTRY_POINTS)
+        _add(registry, entry.load, "package", project.name, key, project.version)
+    return ""
+
+
+def _load_installed(registry: ChannelManifestRegistry, name: str, source: str) -> str:
     try:
         distribution = metadata.distribution(name)
     except metadata.PackageNotFoundError:
-        problem = f"It is not installed. Run: hermit channel install {name}"
-    else:
-        entries = distribution.entry_points.select(group=packages.ENTRY_POINTS)
-        for entry in entries:
-            _add(registry, entry.load, "package", name, entry.name, distribution.version)
-        if entries:
-            return
-        problem = f"It is not a channel plugin: it has no {packages.ENTRY_POINTS} entry point."
-    key = name.removeprefix("hermit-channel-")
-    registry.failures.append(LoadFailure("package", name, problem, key))
+        return f"It is not installed. {sources.advice(source)}"
+    entries = distribution.entry_points.select(group=packages.ENTRY_POINTS)
+    if not entries:
+        return f"It is not a channel plugin: it has no {packages.ENTRY_POINTS} entry point."
+    for entry in entries:
+        _add(registry, entry.load, "package", name, entry.name, distribution.version)
+    return ""
 
 
 def _add(

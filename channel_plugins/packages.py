@@ -13,6 +13,8 @@ from filelock import FileLock
 
 FILE = "config.json"
 KEY = "channelPackages"
+HERMIT = "hermit-gateway"
+PREFIX = "hermit-channel-"
 ENTRY_POINTS = "hermit.channels"
 NAME = re.compile(r"[A-Za-z0-9]([A-Za-z0-9._-]*[A-Za-z0-9])?")
 

@@ -1,19 +1,43 @@
-"""The `HERMIT_*` variables and the data folder. Reading them does not load Django."""
+"""The `HERMIT_*` variables and the data folder. Reading creates nothing, and loads no Django."""
 
 import os
 import secrets
+import shlex
+import shutil
+import sys
+import sysconfig
 import tempfile
 from contextlib import suppress
+from functools import cache
 from pathlib import Path
 from urllib.parse import urlsplit
 
 import platformdirs
 
 MIN_SECRET_LENGTH = 16
+SQLITE_FILE = "hermit.sqlite3"
 
 
 class BadSetting(SystemExit):
     """Ends the process with its message, and no traceback."""
+
+
+class NoInstallation(BadSetting):
+    def __init__(self) -> None:
+        origin = "HERMIT_HOME names" if text("HERMIT_HOME") else "is used when HERMIT_HOME is unset"
+        super().__init__(
+            f"There is no Hermit installation in {home()}, the folder that {origin}. Set "
+            f"HERMIT_HOME as the server has it, or start a new one there with: {command()} serve"
+        )
+
+
+def command() -> str:
+    """What runs this Hermit from a shell. The `hermit` on the PATH, if any, may be another."""
+    ours = shutil.which("hermit", path=sysconfig.get_path("scripts"))
+    if ours is None:
+        return shlex.join([sys.executable, "-P", "-m", "hermit"])
+    found = shutil.which("hermit")
+    return "hermit" if found and os.path.samefile(found, ours) else shlex.quote(ours)
 
 
 def text(name: str) -> str:
@@ -28,12 +52,15 @@ def secret(name: str) -> str:
 
 
 def home() -> Path:
-    path = Path(text("HERMIT_HOME") or platformdirs.user_data_dir("hermit")).expanduser().resolve()
+    return Path(text("HERMIT_HOME") or platformdirs.user_data_dir("hermit")).expanduser().resolve()
+
+
+def make_home() -> None:
+    path = home()
     try:
         path.mkdir(mode=0o700, parents=True, exist_ok=True)
     except OSError as error:
         raise BadSetting(f"HERMIT_HOME: cannot use {path}: {error.strerror}.") from None
-    return path
 
 
 def public_url() -> str | None:
@@ -57,15 +84,30 @@ def staged_key_file() -> Path:
 
 
 def secret_key() -> str:
+    """Where there is none yet, a new one, which `store_secret_key` keeps at the first start."""
     if given := secret("HERMIT_SECRET_KEY"):
         return given
     path = secret_key_file()
-    if not path.exists():
+    try:
+        return path.read_text().strip()
+    except FileNotFoundError:
+        return _new_key()
+    except OSError as error:
+        raise BadSetting(f"HERMIT_HOME: cannot read {path}: {error.strerror}.") from None
+
+
+def store_secret_key() -> None:
+    path = secret_key_file()
+    if not (text("HERMIT_SECRET_KEY") or path.exists()):
         # Linked into place whole, so that racing first starts agree on one key.
         with tempfile.NamedTemporaryFile("w", dir=path.parent) as draft:
-            draft.write(secrets.token_urlsafe(48))
+            draft.write(_new_key())
             draft.flush()
             os.fsync(draft.fileno())
             with suppress(FileExistsError):
                 os.link(draft.name, path)
-    return path.read_text().strip()
+
+
+@cache
+def _new_key() -> str:
+    return secrets.token_urlsafe(48)

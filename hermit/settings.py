@@ -35,6 +35,7 @@ ROOT_URLCONF = "hermit.urls"
 ALLOWED_HOSTS = ["*"]
 APPEND_SLASH = False
 DATA_UPLOAD_MAX_MEMORY_SIZE = 1 << 20
+DATA_UPLOAD_MAX_NUMBER_FIELDS = 20_000  # a form of roles has a field for every agent
 
 STATIC_URL = "/static/"
 TEMPLATES = [
@@ -68,7 +69,7 @@ AXES_LOCKOUT_PARAMETERS = [["username", "ip_address"]]
 DATABASES: dict[str, Any] = {
     "default": {
         "ENGINE": "django.db.backends.sqlite3",
-        "NAME": HERMIT_HOME / "hermit.sqlite3",
+        "NAME": HERMIT_HOME / environment.SQLITE_FILE,
         "OPTIONS": {
             "init_command": "PRAGMA journal_mode=WAL; PRAGMA synchronous=FULL",
             "transaction_mode": "IMMEDIATE",

@@ -89,7 +89,7 @@ def files() -> dict[str, Any]:
     if not parts.hostname or query.keys() - {"endpoint", "region"}:
         raise _malformed(STORAGE)
     if not (find_spec("storages") and find_spec("boto3")):
-        raise BadSetting(f"{STORAGE} needs an extra: pip install 'hermit-gateway[s3]'")
+        raise BadSetting(f"{STORAGE} needs an extra. Run: {environment.command()} extra install s3")
     options = {
         "bucket_name": parts.hostname,
         "location": unquote(parts.path).strip("/"),

@@ -2,7 +2,7 @@
 
 import getpass
 import os
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
 
 import click
@@ -15,10 +15,27 @@ def load_django() -> None:
     django.setup(set_prefix=False)
 
 
-@contextmanager
-def as_operator() -> Iterator[None]:
-    """Loads Django, names the system's user in the audit log, and prints refusals as one line."""
+def load_installation() -> None:
+    """Loads Django, and refuses a data folder on which Hermit was never started."""
     load_django()
+    from django.conf import settings
+    from django.db import DatabaseError
+
+    from hermit.gateway import installation
+    from hermit.logs import describe
+
+    try:
+        installation.require()
+    except DatabaseError as error:
+        raise click.ClickException(
+            f"The database failed, with HERMIT_HOME at {settings.HERMIT_HOME}: {describe(error)}"
+        ) from None
+
+
+@contextmanager
+def as_operator(load: Callable[[], None] = load_installation) -> Iterator[None]:
+    """Loads Django, names the system's user in the audit log, and prints refusals as one line."""
+    load()
     from hermit.accounts import audit
     from hermit.errors import Problem
 

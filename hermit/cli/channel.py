@@ -4,13 +4,13 @@ from pathlib import Path
 
 import click
 
-from hermit.cli.boot import as_operator
+from channel_plugins.bundled import FIRST_PARTY
+from hermit.cli.boot import as_operator, load_django
 
 TRUST = (
     "A plugin runs with the gateway's authority: it can read every message and secret. "
     "Install only what you trust."
 )
-RESTART = "Restart Hermit for this to take effect."
 
 
 @click.group()
@@ -19,90 +19,116 @@ def channel() -> None:
 
 
 @contextmanager
-def _data_folder() -> Iterator[Path]:
+def _data_folder(*, may_be_new: bool = False) -> Iterator[Path]:
+    """Plugins may be set up before the first start, as in an image's build."""
     from channel_plugins import packages
     from hermit import environment
 
     home = environment.home()
     try:
+        has_plugins = (home / packages.FILE).exists() or (home / "channels").exists()
+        if not (may_be_new or has_plugins or _has_database()):
+            raise environment.NoInstallation
         yield home
     except packages.BadConfig as error:
         raise click.ClickException(f"{home / packages.FILE}: {error}") from None
+    except OSError as error:
+        raise click.ClickException(f"{error}. HERMIT_HOME is {home}.") from None
 
 
-@channel.command()
+def _has_database() -> bool:
+    from hermit import environment, stores
+
+    home = environment.home()
+    return home.is_dir() if any(stores.urls()) else (home / environment.SQLITE_FILE).exists()
+
+
+@channel.command(epilog=f"These come with Hermit: {', '.join(FIRST_PARTY)}.")
 @click.argument("package")
 @click.option("-e", "--editable", is_flag=True, help="Run a folder's code from where it is.")
 @click.option("-U", "--upgrade", is_flag=True, help="Take the newest release.")
 def install(package: str, editable: bool, upgrade: bool) -> None:
     """Install PACKAGE (a name, a wheel or a folder), and load it from the next start."""
-    from channel_plugins import packages
-    from hermit.cli import installer
+    from channel_plugins import packages, sources
+    from hermit import environment
+    from hermit.cli import installer, pip
+    from hermit.cli.targets import Target
 
-    target = installer.Target.read(package)
-    if editable and not Path(target.argument).is_dir():
+    target = Target.read(package)
+    if editable and not (target.is_carried or Path(target.argument).is_dir()):
         raise click.UsageError("--editable takes a folder.")
-    with _data_folder() as home:
+    with _data_folder(may_be_new=True) as home:
         packages.listed(home)
-        click.secho(TRUST, fg="yellow")
+        is_new = not _has_database()
+        if not target.is_carried:
+            click.secho(TRUST, fg="yellow")
         before = installer.installed()
-        if not installer.install(target, editable=editable, upgrade=upgrade):
-            raise click.ClickException(f"The installer failed, so {packages.FILE} is unchanged.")
-        name = target.installed_name()
+        name, source = installer.install_plugin(target, home, editable=editable, upgrade=upgrade)
 
         # Only now, so that no library is in use while the installer replaces it.
         from channel_plugins.loader import load_package
         from channel_plugins.registry import ChannelManifestRegistry
 
-        load_package(trial := ChannelManifestRegistry(), name)
+        load_package(trial := ChannelManifestRegistry(), name, source)
         if trial.failures:
             if name not in before:
-                installer.uninstall(name)
+                pip.uninstall(name)
             raise click.ClickException(
                 f"{name} does not load, so {packages.FILE} is unchanged. {trial.failures[0].error}"
             )
+        environment.make_home()
+        sources.record(home, name, source)
         packages.set_listed(home, name, True)
     click.secho(f"Installed {name}, which provides: {', '.join(trial.plugins)}.", fg="green")
-    click.echo(f"It is listed in {home / packages.FILE}. {RESTART}")
+    click.echo(f"It is listed in {home / packages.FILE}.")
+    if is_new:
+        click.secho(
+            f"There is no installation in {home} yet; the first start there will load it. If "
+            "Hermit already runs from another folder, set HERMIT_HOME to that and run this again.",
+            fg="yellow",
+        )
+    else:
+        click.echo(installer.RESTART)
     if installer.is_uv_tool():
-        click.echo("`uv tool upgrade` removes plugins, so install this one again after an upgrade.")
-    _audit("plugin.install", name)
+        click.echo(installer.UV_TOOL)
+    if not is_new:
+        _audit("plugin.install", name)
 
 
 @channel.command()
 @click.argument("package")
 def uninstall(package: str) -> None:
     """Stop loading PACKAGE, then remove it. Its channels and conversations are kept."""
-    from channel_plugins import packages
-    from hermit.cli import installer
+    from channel_plugins import carried, packages, sources
+    from hermit.cli import installer, pip
 
     name, present = packages.canonical(package), installer.plugins()
     with _data_folder() as home:
         known = sorted({*packages.listed(home), *present})
+        name = name if name in known else carried.long_name(name)
         if name not in known:
             raise click.ClickException(
                 f"{package!r} is not one of the channel packages: {', '.join(known) or 'none'}."
             )
         packages.set_listed(home, name, False)
-    if name in present and not installer.uninstall(name):
+        sources.record(home, name, "")
+    if name in present and not pip.uninstall(name):
         raise click.ClickException(
-            f"{name} is no longer listed, but the installer could not remove it. {RESTART}"
+            f"{name} is no longer listed, but the installer could not remove it. "
+            + installer.RESTART
         )
-    click.secho(f"Removed {name}. {RESTART}", fg="green")
-    _audit("plugin.uninstall", name)
+    click.secho(f"Removed {name}. {installer.RESTART}", fg="green")
+    if _has_database():
+        _audit("plugin.uninstall", name)
 
 
 def _audit(action: str, name: str) -> None:
-    """Plugins are also installed where there is no database yet, such as in an image's build."""
-    from hermit import environment, stores
+    with as_operator(load_django):
+        from hermit.changes import announce
+        from hermit.gateway import installation
 
-    if any(stores.urls()) or any(environment.home().glob("*.sqlite3")):
-        with as_operator():
-            from hermit.changes import announce
-            from hermit.gateway import installation
-
-            if not installation.pending_migrations():
-                announce(action, name)
+        if not installation.pending_migrations():
+            announce(action, name)
 
 
 @channel.command("list")
@@ -134,6 +160,7 @@ def list_plugins() -> None:
 @click.argument("name")
 def new(name: str) -> None:
     """Write hermit-channel-NAME/ here: a working plugin with tests, whose key is NAME."""
+    from hermit import environment
     from hermit.sdk import scaffold
 
     try:
@@ -141,4 +168,4 @@ def new(name: str) -> None:
     except ValueError as error:
         raise click.ClickException(str(error)) from None
     click.secho(f"Wrote {folder}/. Its README says how to test it.", fg="green")
-    click.echo(f"To use it: hermit channel install --editable ./{folder}")
+    click.echo(f"To use it: {environment.command()} channel install --editable ./{folder}")

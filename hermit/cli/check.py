@@ -1,6 +1,6 @@
 import click
 
-from hermit.cli.boot import load_django
+from hermit.cli.boot import load_installation
 
 
 @click.command()
@@ -12,7 +12,7 @@ def check() -> None:
     import logging
 
     logging.getLogger("hermit.plugins").disabled = True
-    load_django()
+    load_installation()
     from hermit.gateway import preflight
 
     colours = {preflight.OK: "green", preflight.WARNING: "yellow", preflight.FAILED: "red"}

@@ -2,23 +2,27 @@
 
 import os
 import time
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import BinaryIO
 
 import click
 
-from hermit.cli.boot import as_operator
+from hermit.cli import paths
+from hermit.cli.boot import as_operator, load_django
 
 
 @click.command()
-@click.argument("target", type=click.Path(path_type=Path), default=".")
+@click.argument("path", metavar="[TARGET]", default=".")
 @click.option("--without-key", is_flag=True, help="Leave the secret key out.")
-def backup(target: Path, without_key: bool) -> None:
+def backup(path: str, without_key: bool) -> None:
     """Copy all data to TARGET, a new file or a folder. Hermit may keep serving."""
+    if path == "-":
+        raise click.ClickException("A backup cannot go to standard output. Name a file or folder.")
+    target = paths.destination(path)
     if target.is_dir():
         target /= time.strftime("hermit-%Y%m%d-%H%M%S.zip")
-    elif not target.parent.is_dir():
-        raise click.ClickException(f"There is no folder {target.parent}.")
     with as_operator():
         from hermit.operations.backup import make
 
@@ -36,17 +40,37 @@ def backup(target: Path, without_key: bool) -> None:
 @click.option("--resume", is_flag=True, help="Go on with its unfinished turns, as after a move.")
 def restore(file: Path, replace: bool, resume: bool) -> None:
     """Put a backup in place. Stop Hermit first."""
-    with as_operator():
+    with as_operator(load_django), _data_folder() as home:
         from hermit.operations.restore import restore
 
         done = restore(file, replace=replace, resume=resume)
     made = time.strftime("%Y-%m-%d %H:%M", time.localtime(done.made_at))
-    click.secho(f"Restored the data of {made}.", fg="green")
+    click.secho(f"Restored the data of {made} to {home}.", fg="green")
     if done.held_back:
         click.echo(f"Unfinished turns held back: {done.held_back:,}. Each has Retry in the panel.")
     if done.replaced:
         click.echo(f"What was there is now in {done.replaced}.")
     click.echo("Operators, API keys and erased people are as they were then. Run: hermit check")
+
+
+@contextmanager
+def _data_folder() -> Iterator[Path]:
+    """Made if need be, and gone again if nothing came of it."""
+    from hermit import environment
+
+    home = environment.home()
+    new = [folder for folder in (home, *home.parents) if not folder.exists()]
+    lock = home / "serve.lock"
+    environment.make_home()
+    try:
+        yield home
+    except BaseException:
+        if new and set(home.iterdir()) <= {lock}:
+            lock.unlink(missing_ok=True)
+            with suppress(OSError):
+                for folder in new:
+                    folder.rmdir()
+        raise
 
 
 @click.command("rotate-key")
@@ -69,33 +93,52 @@ def rotate_key() -> None:
 
 
 @click.command()
-@click.argument("file", type=click.File("wb", atomic=True), default="-")
-def export(file: BinaryIO) -> None:
+@click.argument("file", default="-")
+def export(file: str) -> None:
     """Write agents and channels as YAML, without secrets."""
+    target = paths.destination(file)
+    if file != "-" and target.is_dir():
+        raise click.ClickException(f"{file} is a folder. Name a file, such as agents.yaml.")
     with as_operator():
         from agents.models import Agent
+        from hermit import environment
         from hermit.gateway import installation
         from hermit.operations.transfer import exporting
 
+        own = (environment.SQLITE_FILE, "secret.key", "config.json")
+        if target.resolve() in [(environment.home() / name).resolve() for name in own]:
+            raise click.ClickException(f"{file} is part of the installation. Name another file.")
         installation.prepare()
-        file.write(exporting.export(Agent.objects.all()).encode())
+        content = exporting.export(Agent.objects.all()).encode()
+        if file == "-":
+            click.echo(content, nl=False)
+        else:
+            paths.write_whole(target, content)
 
 
 @click.command("import")
 @click.argument("file", type=click.File("rb"))
 @click.option("-n", "--dry-run", is_flag=True, help="Check it and show the changes; make none.")
-def import_(file: BinaryIO, dry_run: bool) -> None:
+@click.option("--confirm", is_flag=True, help="Go ahead even if that drops waiting replies.")
+def import_(file: BinaryIO, dry_run: bool, confirm: bool) -> None:
     """Make agents and channels match a YAML file. ${NAME} is read from the environment."""
     with as_operator():
+        from hermit.errors import Unconfirmed
         from hermit.gateway import installation
         from hermit.operations.transfer import document, importing
 
         installation.prepare()
-        outcomes = importing.run(file.read(document.MAX_BYTES + 1), os.environ, dry_run=dry_run)
+        source = file.read(document.MAX_BYTES + 1)
+        try:
+            outcomes = importing.run(source, os.environ, dry_run=dry_run, confirmed=confirm)
+        except Unconfirmed as error:
+            raise click.ClickException(f"{error.message} To go ahead, add --confirm.") from None
     for outcome in outcomes:
         name = " on ".join(filter(None, (outcome.agent_id, outcome.channel)))
         changed = f": {', '.join(outcome.changed)}" if outcome.changed else ""
         click.echo(f"{outcome.action:<7}{name}{changed}")
+        if outcome.warning:
+            click.echo(f"       {outcome.warning}")
         if outcome.unset:
             click.echo(f"       Not set, so the stored value stays: {', '.join(outcome.unset)}")
         if outcome.token:

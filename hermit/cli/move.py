@@ -10,9 +10,13 @@ def move() -> None:
     Stop Hermit, set HERMIT_DATABASE_URL and HERMIT_REDIS_URL, and keep HERMIT_HOME as it is.
     """
     load_django()
-    from hermit import stores
+    from hermit import environment, stores
 
     stores.require("hermit move-to-postgres")
+    if not (environment.home() / environment.SQLITE_FILE).exists():
+        raise click.ClickException(
+            f"There is no embedded installation in {environment.home()}. Check HERMIT_HOME."
+        )
     from hermit.gateway.cluster import moving
 
     moved = moving.move()

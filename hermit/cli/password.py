@@ -20,8 +20,7 @@ def reset_password(username: str | None) -> None:
         everyone = {operator.username: operator for operator in team.listed()}
         if not everyone:
             raise click.ClickException(
-                "There is no operator here. Check HERMIT_HOME, or open the link that "
-                "`hermit serve` prints."
+                "There is no operator yet. Open the link that `hermit serve` prints."
             )
         only = next(iter(everyone)) if len(everyone) == 1 else ""
         name = operators.canonical(username or only)

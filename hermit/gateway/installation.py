@@ -11,7 +11,8 @@ from django.db import connection
 from filelock import FileLock, Timeout
 
 from agents.models import Installation
-from hermit.environment import BadSetting, staged_key_file
+from hermit import environment, stores
+from hermit.environment import BadSetting, NoInstallation, staged_key_file
 from hermit.logs import describe
 from hermit.vault import vault
 
@@ -33,6 +34,7 @@ def exclusively() -> AbstractContextManager[None]:
 @contextmanager
 def data_folder() -> Iterator[None]:
     """Hold the data folder. The operating system lets go of it if the process dies."""
+    environment.make_home()
     lock = FileLock(settings.HERMIT_HOME / "serve.lock", blocking=False, thread_local=False)
     try:
         lock.acquire()
@@ -47,12 +49,36 @@ def data_folder() -> Iterator[None]:
         lock.release()
 
 
+def exists() -> bool:
+    """Whether Hermit has been started on this data. Asking creates nothing."""
+    if settings.HERMIT_SCALED_OUT:
+        from hermit.gateway.cluster import admission
+
+        admission.reach()
+    return settings.HERMIT_HOME.is_dir() and bool(stored_fingerprints())
+
+
+def require() -> None:
+    if exists():
+        return
+    if settings.HERMIT_SCALED_OUT and settings.HERMIT_HOME.is_dir():
+        raise BadSetting(
+            f"There is no Hermit installation in the database that {stores.DATABASE} names. "
+            f"Set that and HERMIT_HOME (now {settings.HERMIT_HOME}) as the server has them."
+        )
+    raise NoInstallation
+
+
 def prepare() -> None:
+    """Creates the installation if there is none."""
+    environment.make_home()
     if not settings.HERMIT_SCALED_OUT:
+        _load_key()
         return _set_up()
     from hermit.gateway.cluster import admission
 
     with admission.one_at_a_time():
+        _load_key()
         # A process that will be refused must not migrate.
         for fingerprint in stored_fingerprints():
             check_key(fingerprint)
@@ -73,9 +99,20 @@ def migrate() -> None:
 
 def stored_fingerprints() -> list[str]:
     """None before the first start."""
+    # Connecting to SQLite would create its file.
+    if connection.vendor == "sqlite" and not Path(connection.settings_dict["NAME"]).exists():
+        return []
     if Installation._meta.db_table not in connection.introspection.table_names():
         return []
     return list(Installation.objects.values_list("key_fingerprint", flat=True))
+
+
+def _load_key() -> None:
+    """Only a first start makes one. Another process may have made it since this one began."""
+    if not stored_fingerprints():
+        environment.store_secret_key()
+    settings.SECRET_KEY = environment.secret_key()
+    vault.cache_clear()
 
 
 def _set_up() -> None:

@@ -1,19 +1,18 @@
 """What `hermit check` looks at. Nothing here connects to a platform, migrates or writes."""
 
 from collections.abc import Iterator
-from pathlib import Path
 
 from django.conf import settings
 from django.core import checks
-from django.db import DatabaseError, connection
+from django.db import DatabaseError
 
 from agents import backends
-from agents.models import Agent, Channel, Installation
+from agents.models import Agent, Channel
 from channel_plugins import configs
 from channel_plugins.registry import registry
 from hermit.environment import BadSetting
 from hermit.errors import Problem
-from hermit.gateway.installation import check_key
+from hermit.gateway import installation
 from hermit.gateway.pool import LiveAgent
 from hermit.logs import describe
 
@@ -65,20 +64,14 @@ def _cluster() -> Results:
         yield OK, "redis: it answers"
     except RedisError as error:
         yield FAILED, f"redis: {describe(error)}"
-    admission.reach()
     admission.check_plugins()
 
 
 def _data() -> Results:
     if settings.HERMIT_SCALED_OUT:
         yield from _cluster()
-    # Connecting to SQLite would create its file.
-    absent = connection.vendor == "sqlite" and not Path(connection.settings_dict["NAME"]).exists()
-    if absent or Installation._meta.db_table not in connection.introspection.table_names():
-        yield OK, "database: the first start will set it up"
-        return
-    for fingerprint in Installation.objects.values_list("key_fingerprint", flat=True):
-        check_key(fingerprint)
+    for fingerprint in installation.stored_fingerprints():
+        installation.check_key(fingerprint)
     yield OK, "database: it matches the secret key"
     # Only the columns needed, since this also runs before an upgrade's migrations.
     for agent in Agent.objects.only("backend", "config", "transcription").order_by("id"):

@@ -12,14 +12,15 @@ from django.db import connection
 from django.db.migrations.recorder import MigrationRecorder
 from pydantic import BaseModel
 
+from channel_plugins import sources
 from hermit import __version__, environment
 from hermit.changes import announce
-from hermit.errors import Conflict, Invalid
+from hermit.errors import Conflict
 from hermit.gateway import installation
 from hermit.operations import dumps
 
 MANIFEST, DATABASE, KEY = "backup.json", "database", "secret.key"
-PARTS = ("config.json", "channels", "agents", "files")
+PARTS = ("config.json", sources.FOLDER, "channels", "agents", "files")
 """Of the data folder."""
 
 
@@ -33,11 +34,9 @@ class Manifest(BaseModel):
 
 def make(target: Path, *, with_key: bool) -> bool:
     """Whether it holds the secret key, which it never does if that comes from the environment."""
-    if target.exists():
+    if target.exists() or target.is_symlink():
         raise Conflict(f"{target} already exists.")
     stored = installation.stored_fingerprints()
-    if not stored:
-        raise Invalid(f"There is no data in {settings.HERMIT_HOME}. Check HERMIT_HOME.")
     if with_key := with_key and not environment.text("HERMIT_SECRET_KEY"):
         installation.check_key(stored[0])
     manifest = Manifest(
@@ -49,7 +48,7 @@ def make(target: Path, *, with_key: bool) -> bool:
     )
     with tempfile.TemporaryDirectory(dir=target.parent, prefix=".hermit-backup-") as folder:
         database, draft = Path(folder, DATABASE), Path(folder, "draft")
-        # The database first: a file is stored before the row that names it.
+        # The database first, so that every finished turn's files are there to be copied.
         dumps.dump(database)
         draft.touch(0o600)
         with zipfile.ZipFile(

@@ -100,7 +100,7 @@ def test_broken_packages_say_what_to_do(home, package):
     registry = load(home, "raises", "library", "hermit-channel-absent")
     assert "ZeroDivisionError" in registry.why_missing("acme")
     assert "no hermit.channels entry point" in registry.why_missing("library")
-    assert "hermit channel install hermit-channel-absent" in registry.why_missing("absent")
+    assert "no record of where it came from" in registry.why_missing("absent")
 
 
 @pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16"])

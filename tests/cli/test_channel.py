@@ -3,7 +3,7 @@ import json
 import click
 import pytest
 
-from hermit.cli.installer import Target
+from hermit.cli.targets import Target
 from tests.support.plugins import build_wheel, plugin_source
 
 
@@ -34,7 +34,7 @@ async def test_install_list_and_uninstall(scratch, tmp_path):
     code, output = await scratch.run("channel", "install", project(tmp_path, plugin_source("acme")))
     assert code == 0, output
     assert "gateway's authority" in output
-    assert "Restart" in output
+    assert "the first start there will load it" in output
     assert json.loads(config.read_text()) == {"mine": 1, "channelPackages": ["acme-chat"]}
 
     _, output = await scratch.run("channel", "list")
@@ -50,7 +50,7 @@ async def test_install_list_and_uninstall(scratch, tmp_path):
     ("source", "needs", "words"),
     [
         ("import nowhere", "hermit-gateway", "No module named 'nowhere'"),
-        (plugin_source("acme"), "hermit-gateway>=999", "The installer failed"),
+        (plugin_source("acme"), "hermit-gateway>=999", "It needs hermit-gateway>=999"),
     ],
     ids=["does not load", "wants another Hermit"],
 )
@@ -77,6 +77,10 @@ def test_what_install_takes(tmp_path, monkeypatch):
     local = project(tmp_path, "").rename("acme").resolve()
     assert Target.read("acme") == Target(str(local))
     assert Target.read(" Acme_Chat[fast]==1.0 ") == Target("Acme_Chat[fast]==1.0", "acme-chat")
+    for name in ("signal", "Signal==0.1", "hermit_channel.SIGNAL", "hermit-channel-signal[a]"):
+        assert Target.read(name).is_carried
+    for name in ("signal-cli", "hermit-channel-signal @ https://example.com/a.whl"):
+        assert not Target.read(name).is_carried
     assert Target.read("b @ https://example.com/b.whl").name == "b"
     for text in ("", "--pre", "./missing", "gone-1.0-py3-none-any.whl", "https://example.com/b"):
         with pytest.raises(click.ClickException):

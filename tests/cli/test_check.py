@@ -3,12 +3,6 @@ from tests.support.plugins import plugin_source
 STRICTER = "def strict(config):\n    raise ValueError('needs a room')\n"
 
 
-async def test_a_fresh_folder_passes_and_gets_no_database(process):
-    code, output = await process.run("check")
-    assert code == 0, output
-    assert not list(process.home.glob("*.sqlite3"))
-
-
 async def test_a_bad_setting_fails(process):
     process.env["HERMIT_PUBLIC_URL"] = "example.com"
     code, output = await process.run("check")

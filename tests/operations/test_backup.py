@@ -84,7 +84,8 @@ async def test_a_backup_made_while_serving_restores_elsewhere(process, elsewhere
 
 
 async def test_a_backup_needs_its_key_and_must_be_whole(process, elsewhere, tmp_path):
-    await done(process, "export")  # which creates the data
+    await process.start()
+    await process.stop()
     file, cut = tmp_path / "copy.zip", tmp_path / "cut.zip"
     assert "does not hold the secret key" in await done(process, "backup", file, "--without-key")
     assert "secret.key" not in zipfile.ZipFile(file).namelist()

@@ -44,8 +44,8 @@ async def first_answer(page, say, fake):
     assert fake.texts[-1] == "Hello there"
 
 
-async def test_signal(installed, tmp_path):
-    page = await installed(await build_wheel(ROOT / "plugins/hermit-channel-signal", tmp_path))
+async def test_signal(installed):
+    page = await installed("signal")
     async with FakeSignal(linked=False) as signal:
         await page.get_by_role("link", name="Signal").click()
         await page.get_by_role("button", name="Start").click()

@@ -16,6 +16,7 @@ from agents.backends.fields import (
 )
 from agents.backends.lazy import Lazy
 from agents.backends.openai import DEFAULT_URL, PICTURES, ApiUrl, model_names
+from hermit import environment
 from hermit.sdk import AgentBackend, Config, Discovery, Http, Token, Url, advanced
 
 ADDRESSES = {
@@ -23,7 +24,6 @@ ADDRESSES = {
     "anthropic": "https://api.anthropic.com",
     "gemini": "https://generativelanguage.googleapis.com",
 }
-_MISSING = "The assistant needs an extra. Run pip install 'hermit-gateway[assistant]', and restart."
 
 OptionalUrl = Annotated[Url | None, Blankable]
 
@@ -58,7 +58,10 @@ class AssistantConfig(Config):
     @model_validator(mode="after")
     def _installed(self) -> Self:
         if find_spec("pydantic_ai") is None:
-            raise ValueError(_MISSING)
+            raise ValueError(
+                "The assistant needs an extra. On the server, run "
+                f"`{environment.command()} extra install assistant`, and restart Hermit."
+            )
         return self
 
     def mcp_servers(self) -> list[tuple[str, str | None]]:

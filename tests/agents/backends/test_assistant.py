@@ -122,7 +122,7 @@ async def test_without_the_extra_it_says_what_to_install(hermit, model, monkeypa
     monkeypatch.setattr(assistant, "find_spec", lambda name: None)
     agent = {"agentId": "a", "backend": "assistant", "config": model.config}
     answer = await hermit.call("POST", "/api/agents", agent)
-    assert answer.status == 400 and "hermit-gateway[assistant]" in answer.body["error"]["message"]
+    assert answer.status == 400 and "extra install assistant" in answer.body["error"]["message"]
 
 
 async def test_a_stored_key_does_not_follow_a_change_of_provider(hermit, bot, model):

@@ -1,0 +1,20 @@
+import click
+
+EXTRAS = ("assistant", "s3")
+
+
+@click.group()
+def extra() -> None:
+    """Add Hermit's optional parts."""
+
+
+@extra.command()
+@click.argument("names", nargs=-1, required=True, type=click.Choice(EXTRAS, case_sensitive=False))
+def install(names: tuple[str, ...]) -> None:
+    """Install the libraries for the assistant backend, or for files in S3."""
+    from hermit.cli import installer
+
+    installer.install_extras(names)
+    click.secho(f"Installed {', '.join(names)}. {installer.RESTART}", fg="green")
+    if installer.is_uv_tool():
+        click.echo(installer.UV_TOOL)
