@@ -15,7 +15,7 @@ test-postgres: .venv/.development
 		tests/gateway tests/api tests/accounts tests/records tests/operations
 
 # What others wrote, to test against. Tests that lack one are skipped.
-peers: .venv/node/.installed .venv/synapse/.installed
+peers: .venv/node/.installed .venv/synapse/.installed .venv/frameworks/.installed
 
 lint: .venv/.development
 	$(BIN)/ruff check .
@@ -31,7 +31,7 @@ $(BIN)/python:
 	$(BIN)/python -m pip install --quiet -e .
 	touch $@
 
-.venv/.development: pyproject.toml requirements.txt | $(BIN)/python
+.venv/.development: pyproject.toml plugins/*/pyproject.toml requirements.txt | $(BIN)/python
 	@echo "Installing Hermit and its test tools into .venv; this takes a few minutes."
 	$(BIN)/python -m pip install --quiet -r requirements.txt
 	touch $@
@@ -44,4 +44,9 @@ $(BIN)/python:
 .venv/synapse/.installed: | $(BIN)/python
 	$(PYTHON) -m venv .venv/synapse
 	.venv/synapse/bin/python -m pip install --quiet matrix-synapse==1.163.2
+	touch $@
+
+.venv/frameworks/.installed: tests/agents/frameworks/requirements.txt | .venv/.development
+	$(PYTHON) -m venv .venv/frameworks
+	$(BIN)/uv pip install --quiet --compile-bytecode --python .venv/frameworks -r $<
 	touch $@
