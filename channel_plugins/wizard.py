@@ -2,7 +2,7 @@
 
 import asyncio
 import logging
-from collections.abc import AsyncIterator, Coroutine, Mapping
+from collections.abc import AsyncIterator, Collection, Coroutine, Mapping
 from contextlib import asynccontextmanager
 from dataclasses import dataclass, replace
 from typing import Any, TypeVar
@@ -10,7 +10,7 @@ from typing import Any, TypeVar
 from aiohttp import ClientSession
 from django.conf import settings
 
-from channel_plugins import configs
+from channel_plugins import blanks, configs, wizard_secrets
 from channel_plugins import wizard_sessions as sessions
 from channel_plugins.registry import registry
 from channel_plugins.wizard_sessions import Scope, Session
@@ -90,10 +90,22 @@ class Wizard:
     def __init__(self, pool: ClientSession) -> None:
         self._pool = pool
 
-    async def begin(self, scope: Scope, given: Input, *, admin: bool, base_url: str) -> Step:
+    async def begin(
+        self,
+        scope: Scope,
+        given: Input,
+        *,
+        admin: bool,
+        base_url: str,
+        stored: Input | None = None,
+        emptied: Collection[str] = (),
+    ) -> Step:
+        """For a channel that signs in again: its `stored` config, and the keys to empty in it."""
         addresses = _vetted(_manifest(scope), given, (), admin)
         session = await sessions.create(scope, base_url)
         session.addresses = addresses
+        session.stored, session.emptied = dict(stored or {}), list(emptied)
+        session.secrets = wizard_secrets.typed(_manifest(scope).config_model, given, ())
         return await self._step(session, "begin", dict(given))
 
     async def peek(self, scope: Scope, session_id: str) -> Step:
@@ -111,7 +123,15 @@ class Wizard:
                 return await self._step(session, "poll", session.plugin_id)
         return Step.of(session_id, session)
 
-    async def submit(self, scope: Scope, session_id: str, given: Input, *, admin: bool) -> Step:
+    async def submit(
+        self,
+        scope: Scope,
+        session_id: str,
+        given: Input,
+        *,
+        admin: bool,
+        emptied: Collection[str] = (),
+    ) -> Step:
         manifest = _manifest(scope)
         async with sessions.turn(session_id):
             session = await sessions.load(session_id, scope)
@@ -121,6 +141,8 @@ class Wizard:
                 raise Invalid(f"The setup of {manifest.display_name} takes no input. Poll it.")
             asked = tuple(form.fields) if (form := session.form) else ()
             session.addresses |= _vetted(manifest, given, asked, admin)
+            session.emptied = [*(key for key in session.emptied if not given.get(key)), *emptied]
+            session.secrets |= wizard_secrets.typed(manifest.config_model, given, asked)
             return await self._step(session, "submit", session.plugin_id, dict(given))
 
     async def callback(self, query: Mapping[str, str]) -> SetupState | None:
@@ -144,6 +166,7 @@ class Wizard:
                     if _is_open(session) and getattr(manifest.setup, "cancel", None):
                         await self._ask(session, "cancel", session.plugin_id)
                     await sessions.erase(session)
+                wizard_secrets.forget(session_id)
 
         if found := await sessions.load(session_id, scope):
             await sessions.mark_cancelled(found)
@@ -156,9 +179,7 @@ class Wizard:
             session = await sessions.load(session_id, scope)
             if session is None or not isinstance(state := session.state, Done):
                 raise NotFound(GONE.message)
-            declared = {field.key for field in configs.fields(_manifest(scope).config_model)}
-            addresses = {key: value for key, value in session.addresses.items() if key in declared}
-            yield (result := Result(addresses | dict(state.config), session.channel_id))
+            yield (result := Result(_outcome(session, state), session.channel_id))
             session.channel_id = result.channel_id
             await sessions.save(session)
 
@@ -166,6 +187,10 @@ class Wizard:
         session.culprit = ""
         session.state = state = await self._ask(session, method, *arguments)
         session.pinned = method == "callback" and not isinstance(state, AwaitingExternal)
+        if isinstance(state, AwaitingExternal):
+            wizard_secrets.keep(session.id, session.secrets, session.expires_at)
+        else:
+            wizard_secrets.forget(session.id)
         await sessions.save(session)
         return await self.peek(session.scope, session.id)  # it may have been cancelled meanwhile
 
@@ -188,8 +213,12 @@ class Wizard:
                 cause = str(error) if isinstance(error, BadState) else error
                 return SetupError(f"The {name} plugin failed: {logs.describe(cause)}")
 
+        async def ask_protected() -> SetupState:
+            with wizard_secrets.protect(session.secrets):
+                return await ask()
+
         # Not `asyncio.timeout`: a plugin that swallows its cancellation must not hold the caller.
-        task = _spawn(ask())
+        task = _spawn(ask_protected())
         await asyncio.wait([task], timeout=STEP_SECONDS)
         if task.cancel() or task.cancelled():
             return SetupError(f"The {name} plugin did not answer in time.")
@@ -207,6 +236,29 @@ def _manifest(scope: Scope) -> ChannelManifest:
     return manifest
 
 
+def _outcome(session: Session, done: Done) -> configs.Values:
+    """The config to save. A setting that the setup only handed back keeps its present value."""
+    model = _manifest(session.scope).config_model
+    fields = {field.key: field for field in configs.fields(model)}
+    config: configs.Values = {
+        key: blanks.emptied(model, key) for key in session.emptied if key in fields
+    }
+    config |= {
+        key: value
+        for key, value in session.addresses.items()
+        if key in fields and key not in config
+    }
+    config |= done.config
+    handed_back = {
+        key
+        for key, field in fields.items()
+        if not (field.required or field.secret or field.address or field.default is None)
+        and key in session.stored
+        and session.stored[key] == config.get(key)
+    }
+    return {key: value for key, value in config.items() if key not in handed_back}
+
+
 def _is_open(session: Session) -> bool:
     return session.plugin_id is not None and not isinstance(session.state, Done)
 
@@ -222,15 +274,12 @@ def _still_waiting(state: SetupState, error: ChannelError) -> SetupState | None:
 def _vetted(
     manifest: ChannelManifest, given: Input, asked: tuple[SetupField, ...], admin: bool
 ) -> configs.Values:
-    """The addresses in a step's input. Its secrets are kept out of logs from here on."""
-    model = manifest.config_model
-    secret = {field.key for field in configs.fields(model) if field.secret}
-    secret |= {field.key for field in asked if field.type == "password"}
-    configs.protect(None, {key: given[key] for key in secret & given.keys()})
-    addresses = {key: given[key] for key in sorted(configs.address_keys(model)) if given.get(key)}
+    """The addresses in a step's input. Others than admins may only take what the step offered."""
+    keys = sorted(configs.address_keys(manifest.config_model, given))
+    addresses = {key: given[key] for key in keys if given.get(key) not in (None, "")}
     for key, value in addresses.items():
         offered = [v for f in asked if f.key == key for v in (f.default, *f.options)]
-        if not admin and value not in offered:
+        if not admin and str(value) not in offered:
             raise Forbidden(configs.ADMINS_ONLY, field=key)
     if "proxy" in addresses:
         addresses["proxy"] = configs.parse(ChannelConfig, {"proxy": addresses["proxy"]}).proxy
@@ -244,7 +293,6 @@ def _accept(manifest: ChannelManifest, session: Session, method: str, returned: 
         session.plugin_id, returned = returned.session_id, returned.state
     state = checked(returned)
     if isinstance(state, Done):
-        configs.protect(manifest.config_model, state.config)
         return Done(configs.replacing(manifest.config_model, state.config))
     return state
 

@@ -47,6 +47,12 @@ class Session:
     pinned: bool = False
     """The state came with a redirect, so polls report it instead of asking the plugin."""
     addresses: dict[str, Any] = field(default_factory=dict)
+    stored: dict[str, Any] = field(default_factory=dict)
+    """The config that the channel had at the start, if it is signing in again."""
+    emptied: list[str] = field(default_factory=list)
+    """The keys whose fields the operator emptied."""
+    secrets: dict[str, list[str]] = field(default_factory=dict)
+    """Those typed so far, for whichever server runs the next step to keep out of its logs."""
     store_keys: list[str] = field(default_factory=list)
     channel_id: str = ""
     """The channel that the result was saved to."""

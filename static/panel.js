@@ -5,6 +5,7 @@ import { refresh } from "./live.js";
 const UNITS = [[86400, "d"], [3600, "h"], [60, "min"]];
 const toasts = document.getElementById("toasts");
 const on = (name, listener) => document.addEventListener(name, listener);
+let repeating = false;
 
 export function toast(text, failed = false) {
   const note = document.createElement("p");
@@ -38,6 +39,24 @@ async function copy(button) {
   toast("Copied.");
 }
 
+function ask(question, verb, agreed) {
+  const dialog = document.getElementById("confirm");
+  dialog.querySelector("p").textContent = question;
+  dialog.querySelector("[value=yes]").textContent = verb;
+  dialog.returnValue = "";
+  dialog.onclose = () => dialog.returnValue && agreed();
+  dialog.showModal();
+}
+
+/** Sends a request that Hermit asked about again, with the operator's yes. */
+function repeat({ verb, path, elt, formData }, token) {
+  formData.set("confirm", token);
+  repeating = true;
+  // A live update may have removed the button while the question was open.
+  htmx.ajax(verb, path, { source: elt.isConnected ? elt : document.body, values: formData });
+  repeating = false;
+}
+
 on("htmx:configRequest", ({ detail }) => {
   detail.headers["X-CSRFToken"] = document.querySelector("meta[name=csrf-token]").content;
 });
@@ -45,12 +64,15 @@ on("htmx:confirm", (event) => {
   const { question, elt, issueRequest } = event.detail;
   if (!question) return;
   event.preventDefault();
-  const dialog = document.getElementById("confirm");
-  dialog.querySelector("p").textContent = question;
-  dialog.querySelector("[value=yes]").textContent = elt.dataset.verb ?? "Confirm";
-  dialog.returnValue = "";
-  dialog.onclose = () => dialog.returnValue && issueRequest(true);
-  dialog.showModal();
+  if (repeating) issueRequest(true);
+  else ask(question, elt.dataset.verb ?? "Confirm", () => issueRequest(true));
+});
+on("htmx:beforeSwap", ({ detail }) => {
+  const { xhr, requestConfig } = detail;
+  if (xhr.status !== 409 || xhr.getResponseHeader("Content-Type") !== "application/json") return;
+  const { question, verb, token } = JSON.parse(xhr.responseText);
+  detail.isError = false;
+  ask(question, verb, () => repeat(requestConfig, token));
 });
 on("htmx:responseError", ({ detail: { xhr } }) => {
   const explained = xhr.getResponseHeader("Content-Type")?.startsWith("text/plain");

@@ -38,9 +38,13 @@ def change(
     *,
     admin: bool | None = None,
     given: Mapping[str, str] | None = None,
+    regranted: Mapping[str, str] | None = None,
     password: str | None = None,
 ) -> Operator:
-    """None leaves that part as it is. A new password ends their sessions and lifts any lockout."""
+    """None leaves that part as it is. A new password ends their sessions and lifts any lockout.
+
+    `given` replaces all roles. `regranted` changes only those it names; an empty one is taken away.
+    """
     if password is not None:
         operators.set_password(operator, password)  # slow, so before the lock
     with _locked():
@@ -51,7 +55,8 @@ def change(
         if admin is not None:
             current.is_admin = admin
         kept = {} if current.is_admin else before[1]
-        access = _give(current, kept if given is None else given)
+        wanted = {**(kept if given is None else given), **(regranted or {})}
+        access = _give(current, {agent_id: role for agent_id, role in wanted.items() if role})
         if before != (current.is_admin, roles.of(current)):
             announce("operator.update", current.username, ref=current.id, detail=access)
         if password is not None:

@@ -1,5 +1,6 @@
 """Operators, API keys and the audit log. All but `/me` need an admin."""
 
+import json
 from datetime import datetime
 from typing import Annotated, Any
 
@@ -21,6 +22,7 @@ from hermit.api.common import (
     one,
     paged,
 )
+from hermit.errors import Invalid
 from hermit.gateway.actions.inputs import Input
 
 router = new_router("Accounts")
@@ -97,6 +99,19 @@ class EventPage(Page):
     q: str = Field("", max_length=200, description="Words of the actor, action or subject.")
 
 
+def _refuse_contradictions(request: Request) -> None:
+    """JSON lets a name occur twice, and the last value would silently win."""
+
+    def check(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
+        values: dict[str, Any] = {}
+        for name, value in pairs:
+            if values.setdefault(name, value) != value:
+                raise Invalid(f"{name!r:.80} is given twice, with different values.", field="body")
+        return values
+
+    json.loads(request.body or b"{}", object_pairs_hook=check)
+
+
 def _operator(operator: Operator) -> dict[str, Any]:
     return vars(operator) | {"roles": roles.of(operator)}
 
@@ -118,11 +133,13 @@ def list_operators(request: Request) -> Any:
 
 @router.post("/operators", response={201: OperatorOut})
 def create_operator(request: Request, body: NewOperator) -> Any:
+    _refuse_contradictions(request)
     return Status(201, _operator(team.add(body.username, body.password, body.is_admin, body.roles)))
 
 
 @router.patch("/operators/{operator_id}", response=OperatorOut)
 def update_operator(request: Request, operator_id: RowId, body: OperatorChange) -> Any:
+    _refuse_contradictions(request)
     operator = one(team.listed(), operator_id)
     return _operator(
         team.change(operator, admin=body.is_admin, given=body.roles, password=body.password)
@@ -143,6 +160,7 @@ def list_keys(request: Request) -> Any:
 
 @router.post("/api-keys", response={201: NewKeyOut})
 def create_key(request: Request, body: NewKey) -> Any:
+    _refuse_contradictions(request)
     key, token = keys.create(body.name, body.scope, body.roles, request.auth)
     return Status(201, _key(key) | {"token": token})
 

@@ -102,9 +102,12 @@ def get_channel(request: Request, agent_id: str, channel_id: str) -> Any:
 
 
 @router.patch(ONE, response=ChannelOut)
-def update_channel(request: Request, agent_id: str, channel_id: str, body: ChannelChange) -> Any:
+def update_channel(
+    request: Request, agent_id: str, channel_id: str, body: ChannelChange, confirm: bool = False
+) -> Any:
+    """Another bot's credentials drop the replies that wait. If any do, that takes `confirm`."""
     channel = channel_for(request, agent_id, channel_id)
-    changed = channels.update(channel, body, admin=request.auth.is_admin)
+    changed = channels.update(channel, body, admin=request.auth.is_admin, confirmed=confirm)
     return channel_out(changed, base_url(request))
 
 

@@ -55,7 +55,9 @@ def list_senders(
 
 @router.patch("/agents/{agent_id}/senders/{sender_id}", response=SenderOut)
 def update_sender(request: Request, agent_id: str, sender_id: RowId, body: SenderChange) -> Any:
-    return _out(senders.set_status(one(senders_of(request, agent_id), sender_id), body.status))
+    """Sets the status that it names, whatever the sender had: also a block."""
+    sender = one(senders_of(request, agent_id), sender_id)
+    return _out(senders.set_status(sender, body.status, confirmed=True))
 
 
 @router.delete("/agents/{agent_id}/senders/{sender_id}", response=ErasedOut)

@@ -93,7 +93,7 @@ def retry_turn(request: Request, agent_id: str, turn_id: RowId) -> Any:
 
 
 @router.post(f"{ONE}/approve", response=TurnOut)
-def approve_turn(request: Request, agent_id: str, turn_id: RowId) -> Any:
-    """Approves the sender, and answers this message."""
+def approve_turn(request: Request, agent_id: str, turn_id: RowId, confirm: bool = False) -> Any:
+    """Approves the sender, and answers this message. Lifting a block for that takes `confirm`."""
     turn = one(_turns(request, agent_id), turn_id)
-    return turn_out(turns.approve_and_answer(turn, request.auth.name))
+    return turn_out(turns.approve_and_answer(turn, request.auth.name, confirm))

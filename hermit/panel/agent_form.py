@@ -1,6 +1,6 @@
 """Creating and editing an agent, and trying its settings before they are saved."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from typing import Any
 
 from django.http import HttpResponse
@@ -11,30 +11,31 @@ from django.utils.text import slugify
 from agents import backends
 from agents.backends.transcription import TranscriptionConfig
 from agents.models import Agent
-from hermit.errors import Problem
+from channel_plugins.configs import MASK
+from hermit.errors import Invalid, Problem
 from hermit.gateway.actions import agents, inputs, trials
 from hermit.gateway.actions.inputs import AgentChange, NewAgent
 from hermit.panel import forms
+from hermit.panel.edits import Edit, noted
 from hermit.panel.forms import Field, Form
 from hermit.panel.pages import Request, action, go, page
 from hermit.sdk import AgentBackend
 
 CONFIG, TRANSCRIPTION = "config.", "transcription."
-_LIMITS = {
-    "senderRateLimit": ("Messages a minute from one sender", "0 switches the limit off."),
-    "maxConcurrentTurns": ("Answers at once", "Leave it empty for no limit."),
-    "timeoutSeconds": ("Seconds for one answer", ""),
-}
+_TIMEOUT = Agent._meta.get_field("timeout_seconds").default
+_WHEN_EMPTY = {"senderRateLimit": 0, "maxConcurrentTurns": None, "timeoutSeconds": _TIMEOUT}
 
 
 @page
 def edit(request: Request, agent_id: str = "") -> HttpResponse:
     """Without an id, it creates one."""
-    agent, typed = _subject(request, agent_id), request.POST
-    offered = backends.available()
-    key = typed.get("backend") or agent.backend
-    backend = next((each for each in offered if each.key == key), None if key else offered[0])
+    agent, offered = _subject(request, agent_id), backends.available()
     admin = request.actor.is_admin
+    names = {each.key: each.display_name for each in offered}
+    chosen = Field("backend", "What answers", "radio", agent.backend, options=names)
+    access = Field("access", "Who gets answers", "radio", agent.access)
+    transcribe = Field("transcribe", "Voice notes", "checkbox", bool(agent.transcription))
+    backend = _offered(offered, request.POST.get("backend") or agent.backend)
     parts = {
         "naming": _naming(agent),
         "limits": _limits(agent),
@@ -42,12 +43,19 @@ def edit(request: Request, agent_id: str = "") -> HttpResponse:
         "transcription": forms.for_config(
             TranscriptionConfig, agent.transcription or {}, admin=admin, prefix=TRANSCRIPTION
         ),
+        "choices": Form([chosen, access, transcribe]),
     }
+    parts["config"].chosen_by, parts["transcription"].chosen_by = chosen.name, transcribe.name
+    edit = Edit(request.POST, *parts.values())
+    if backend and chosen.value not in ("", backend.key):  # it was changed elsewhere, and not here
+        backend = _offered(offered, chosen.value)
+        parts["config"] = noted(_config(request, agent, backend))
     if request.method == "POST":
         try:
-            saved = _save(agent, typed, admin)
+            saved = _save(agent, edit.changes(), admin)
         except Problem as problem:
-            _mark([form.keep(typed) for form in parts.values()], problem)
+            edit.mark(_in_plain_words(problem))
+            _drop_lost_masks(parts["config"], parts["transcription"])
         else:
             message = "Saved." if agent_id else f"{saved.name} is ready."
             return go(request, reverse("agent", args=[saved.id]), message)
@@ -57,8 +65,9 @@ def edit(request: Request, agent_id: str = "") -> HttpResponse:
         "suggests": bool(backend and backend.discover),
         "backends": offered,
         "broken": backends.failures() if admin else [],
-        "access": typed.get("access", agent.access),
-        "transcribes": "transcribe" in typed if typed else bool(agent.transcription),
+        "chosen": chosen,
+        "access": access,
+        "transcribe": transcribe,
     }
     return render(request, "agents/form.html", context | parts)
 
@@ -70,10 +79,13 @@ def settings(request: Request, agent_id: str = "") -> HttpResponse:
     backend = backends.get(request.POST.get("backend", ""))
     form, found = _config(request, agent, backend), ""
     if "discover" in request.POST:
+        edit = Edit(request.POST, form)
         try:
-            found = _discover(request, agent, backend, form.keep(request.POST))
+            found = _discover(request, agent, backend, form)
         except Problem as problem:
-            form.mark(problem)
+            edit.mark(problem)
+    else:
+        noted(form)
     context = {"agent": agent, "backend": backend, "config": form, "found": found}
     return render(request, "agents/settings.html", context | {"suggests": bool(backend.discover)})
 
@@ -110,13 +122,38 @@ def _naming(agent: Agent) -> Form:
 
 
 def _limits(agent: Agent) -> Form:
-    values = (agent.sender_rate_limit, agent.max_concurrent_turns or "", agent.timeout_seconds)
+    unlimited = "Leave it empty for no limit."
+    rate, at_once = agent.sender_rate_limit or "", agent.max_concurrent_turns or ""
     return Form(
         [
-            Field(name, label, "number", str(value), help=about)
-            for (name, (label, about)), value in zip(_LIMITS.items(), values, strict=True)
+            Field(
+                "senderRateLimit",
+                "Messages a minute from one sender",
+                "number",
+                rate,
+                help=unlimited,
+            ),
+            Field("maxConcurrentTurns", "Answers at once", "number", at_once, help=unlimited),
+            Field(
+                "timeoutSeconds",
+                "Seconds for one answer",
+                "number",
+                agent.timeout_seconds,
+                placeholder=forms.by_default(_TIMEOUT),
+            ),
         ]
     )
+
+
+def _offered(offered: Sequence[AgentBackend], key: str) -> AgentBackend | None:
+    return next((each for each in offered if each.key == key), None if key else offered[0])
+
+
+def _drop_lost_masks(*parts: Form) -> None:
+    """A secret that was removed elsewhere must not look as if it were still there."""
+    for field in (field for form in parts for field in form.fields):
+        if field.value == MASK and not field.stored:
+            field.value = ""
 
 
 def _config(request: Request, agent: Agent, backend: AgentBackend | None) -> Form:
@@ -130,14 +167,25 @@ def _backend_values(key: str, typed: Mapping[str, Any]) -> dict[str, Any]:
     return {"backend": key, "config": config}
 
 
-def _save(agent: Agent, typed: Mapping[str, Any], admin: bool) -> Agent:
-    values = {name: typed.get(name, "").strip() or None for name in ("name", "access", *_LIMITS)}
-    values |= _backend_values(typed.get("backend", ""), typed)
-    transcription = forms.read_config(TranscriptionConfig, typed, TRANSCRIPTION)
-    values["transcription"] = transcription if "transcribe" in typed else None
+def _save(agent: Agent, edited: Mapping[str, str], admin: bool) -> Agent:
+    values: dict[str, Any] = {
+        name: edited[name].strip() or _WHEN_EMPTY.get(name)
+        for name in ("name", "backend", "access", *_WHEN_EMPTY)
+        if name in edited
+    }
+    if not values.get("name", agent.name):
+        raise Invalid("This is required.", field="name")
+    if any(name.startswith(CONFIG) for name in edited):
+        model = backends.get(edited.get("backend", agent.backend)).config_model
+        values["config"] = forms.read_changes(model, edited, CONFIG)
+    if not edited.get("transcribe", agent.transcription):
+        if "transcribe" in edited:
+            values["transcription"] = None
+    elif transcription := forms.read_changes(TranscriptionConfig, edited, TRANSCRIPTION):
+        values["transcription"] = transcription
     if agent.id:
         return agents.update(agent, inputs.read(AgentChange, values), admin=admin)
-    values["agentId"] = typed.get("agentId", "").strip() or _free_id(values["name"] or "")
+    values["agentId"] = edited.get("agentId", "").strip() or _free_id(values["name"])
     return agents.create(inputs.read(NewAgent, values), admin=admin)
 
 
@@ -148,14 +196,14 @@ def _free_id(name: str) -> str:
     return next(each for each in (stem, *numbered) if each not in taken)
 
 
-def _mark(parts: list[Form], problem: Problem) -> None:
+def _in_plain_words(problem: Problem) -> Problem:
     if problem.field == "agentId" and "pattern" in problem.message:
         problem.message = "Use up to 64 letters, digits, - and _, starting with a letter or digit."
-    next((form for form in parts if form.find(problem.field)), parts[0]).mark(problem)
+    return problem
 
 
 def _discover(request: Request, agent: Agent, backend: AgentBackend, form: Form) -> str:
-    values = forms.read_config(backend.config_model, request.POST, CONFIG)
+    values = forms.read_config(backend.config_model, {f.name: f.text for f in form.fields}, CONFIG)
     discovery = trials.discover(backend.key, values, agent, request.actor.is_admin)
     notes = [f"Found {discovery.name}."] if discovery.name else []
     for key, value in discovery.values.items():

@@ -3,19 +3,20 @@
 from collections import defaultdict
 from typing import Any
 
-from django.db.models import Prefetch
+from django.db.models import Prefetch, QuerySet
 from django.http import HttpResponse
 from django.shortcuts import render
 from django.urls import reverse
 
 from agents import backends
+from agents.ledger.arrivals import REPLY_LIFETIME
 from agents.models import Agent, Channel, Notice
 from channel_plugins import configs
-from hermit.errors import Problem
+from hermit.errors import Problem, require_consent
 from hermit.gateway.actions import agents, channels, diagnostics
 from hermit.gateway.actions.inputs import ChannelChange
 from hermit.lookups import base_url, one
-from hermit.panel.pages import Request, action, done, go, page
+from hermit.panel.pages import Request, action, consent, done, go, page
 from hermit.records.overview import DOWN
 
 AGENTS_A_PAGE = 48
@@ -61,6 +62,8 @@ def detail(request: Request, agent_id: str) -> HttpResponse:
 @action
 def delete(request: Request, agent_id: str) -> HttpResponse:
     agent = request.actor.agent(agent_id, change=True)
+    what = f"{agent.name}, with its channels and conversations"
+    _ask_to_delete(request, what, agent.channels.all())
     agents.delete(agent)
     return go(request, reverse("agents"), f"{agent.name} is deleted.")
 
@@ -68,8 +71,17 @@ def delete(request: Request, agent_id: str) -> HttpResponse:
 @action
 def switch_channel(request: Request, agent_id: str, channel_id: str) -> HttpResponse:
     """Switching on a channel that is down starts it again."""
+    channel = channel_to_change(request, agent_id, channel_id)
     change = ChannelChange(enabled=request.POST.get("to") == "on")
-    channels.update(channel_to_change(request, agent_id, channel_id), change, admin=False)
+    row = Channel.objects.filter(id=channel.id)
+    if not change.enabled and (replies := channels.waiting_in_words(row)):
+        question = (
+            f"Switch off {channel.label}? That holds back {replies}. A reply is dropped if it "
+            f"cannot go out within {REPLY_LIFETIME // 3600} hours of its message."
+        )
+        about = f"switch off {channel.id}"
+        require_consent(consent(request), about=about, consequence=question, verb="Switch off")
+    channels.update(channel, change, admin=False)
     return done()
 
 
@@ -82,12 +94,25 @@ def check_channel(request: Request, agent_id: str, channel_id: str) -> HttpRespo
 @action
 def delete_channel(request: Request, agent_id: str, channel_id: str) -> HttpResponse:
     channel = channel_to_change(request, agent_id, channel_id)
+    what = f"{channel.label}, with its conversations and approved people"
+    _ask_to_delete(request, what, Channel.objects.filter(id=channel.id))
     channels.delete(channel)
     return done(f"{channel.label} is deleted.")
 
 
 def channel_to_change(request: Request, agent_id: str, channel_id: str) -> Channel:
     return one(channels.listed(request.actor.agent(agent_id, change=True)), channel_id)
+
+
+def _ask_to_delete(request: Request, what: str, rows: QuerySet[Channel]) -> None:
+    replies = channels.waiting_in_words(rows)
+    dropped = f" That drops {replies}." if replies else ""
+    require_consent(
+        consent(request),
+        about=f"{request.path} {bool(replies)}",
+        consequence=f"Delete {what}?{dropped} This cannot be undone.",
+        verb="Delete",
+    )
 
 
 def _after(request: Request) -> str:

@@ -8,10 +8,10 @@ from django.shortcuts import render
 from django.utils.html import format_html, format_html_join
 
 from agents.models import Conversation, Sender, Turn
-from hermit.gateway.actions import inputs, turns
+from hermit.gateway.actions import inputs, senders, turns
 from hermit.panel import filters, transcripts
 from hermit.panel.filters import Filters
-from hermit.panel.pages import Request, action, done, page
+from hermit.panel.pages import Request, action, consent, done, page
 from hermit.records import conversations, search
 from hermit.records.models import FAILURES
 from hermit.records.words import phrases
@@ -87,7 +87,7 @@ def retry(request: Request, turn_id: int) -> HttpResponse:
 @action
 def approve(request: Request, turn_id: int) -> HttpResponse:
     turn = conversations.get_turn(request.actor, turn_id, change=True)
-    turns.approve_and_answer(turn, request.actor.name)
+    turns.approve_and_answer(turn, request.actor.name, consent(request))
     return done(f"{turn.sender_name or turn.sender_id} is approved.")
 
 
@@ -178,9 +178,11 @@ def _transcript(conversation: Conversation, asked: Filters) -> dict[str, Any]:
 def _remedy(turn: Turn) -> str:
     if not turns.can_retry(turn):
         return ""
-    approved = Sender.objects.filter(
-        channel=turn.channel_id, kind="person", channel_user_id=turn.sender_id, status="allowed"
-    )
-    if turn.status == Turn.Status.BLOCKED and not approved.exists():
+    if turn.status == Turn.Status.BLOCKED and not _is_approved(turn):
         return "approve"
     return "retry" if turn.status in FAILURES else "answer"
+
+
+def _is_approved(turn: Turn) -> bool:
+    approved = senders.behind(turn).filter(kind=Sender.Kind.PERSON, status=Sender.Status.ALLOWED)
+    return approved.exists() and senders.may_be_heard(turn)

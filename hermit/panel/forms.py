@@ -1,15 +1,17 @@
 """Forms as data. `parts/form.html` renders one, whatever it was derived from."""
 
+import re
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
 import orjson
 
-from channel_plugins import configs
+from channel_plugins import blanks, configs
 from channel_plugins.configs import MASK, ConfigField
 from hermit.errors import Invalid, Problem
 from hermit.sdk import SetupField
+from hermit.vault import digest
 
 _STRUCTURED = ("array", "object")
 
@@ -30,6 +32,27 @@ class Field:
     readonly: bool = False
     autocomplete: str = "off"
     error: str = ""
+    stored: str = ""
+    """Where `value` is masked: `digest_of` what it hides."""
+
+    @property
+    def is_disabled(self) -> bool:
+        """Browsers ignore `readonly` on these, so a hidden input sends their value."""
+        return self.readonly and self.type in ("checkbox", "select")
+
+    @property
+    def text(self) -> str:
+        """What a browser sends if the field is left alone."""
+        if self.type == "checkbox":
+            return "on" if self.value else ""
+        text = "" if self.value is None else str(self.value)
+        if self.type == "select" and text not in self.options:
+            text = next(iter(self.options), "")
+        return self.as_sent(text)
+
+    def as_sent(self, text: str) -> str:
+        """Browsers rewrite line ends, and drop them from an `<input>`."""
+        return re.sub(r"\r\n?|\n", "\n" if self.type == "textarea" else "", text)
 
 
 @dataclass
@@ -38,6 +61,10 @@ class Form:
     prefix: str = ""
     """Starts each field's name, so that several forms can share one `<form>`."""
     error: str = ""
+    chosen_by: str = ""
+    """The name of a field in another form, whose value decides whether these fields apply."""
+    shown: str = ""
+    """An encrypted note of what the fields showed at first; see `edits`."""
 
     @property
     def basic(self) -> list[Field]:
@@ -79,19 +106,30 @@ def for_config(
     model: configs.Model, stored: Mapping[str, Any], *, admin: bool, prefix: str = ""
 ) -> Form:
     """Stored secrets are masked. Only an admin can edit an address."""
-    shown = configs.masked(model, stored)
     return Form(
-        [
-            _field(spec, shown.get(spec.key, spec.default), prefix, admin)
-            for spec in configs.fields(model)
-        ],
-        prefix,
+        [_field(model, spec, stored, prefix, admin) for spec in configs.fields(model)], prefix
     )
 
 
 def read_config(model: configs.Model, typed: Mapping[str, Any], prefix: str = "") -> dict[str, Any]:
-    """What to give `configs.revise`. An empty field resets its key. Raises `Invalid`."""
-    return {spec.key: _read(spec, typed.get(prefix + spec.key)) for spec in configs.fields(model)}
+    """What to give `configs.revise` for a whole form. Raises `Invalid`."""
+    sent = {prefix + spec.key: typed.get(prefix + spec.key, "") for spec in configs.fields(model)}
+    return read_changes(model, sent, prefix)
+
+
+def read_changes(
+    model: configs.Model, edited: Mapping[str, Any], prefix: str = ""
+) -> dict[str, Any]:
+    """Like `read_config`, for only these fields."""
+    return {
+        spec.key: _read(model, spec, edited[prefix + spec.key])
+        for spec in configs.fields(model)
+        if prefix + spec.key in edited
+    }
+
+
+def digest_of(value: Any) -> str:
+    return digest(orjson.dumps(value, option=orjson.OPT_SORT_KEYS).decode())[:16]
 
 
 def for_setup(fields: Sequence[SetupField]) -> Form:
@@ -114,27 +152,36 @@ def for_setup(fields: Sequence[SetupField]) -> Form:
     )
 
 
+def by_default(value: object) -> str:
+    """The placeholder of a field that cannot be empty."""
+    return f"Default: {value}"
+
+
 def same(values: Iterable[Any]) -> dict[str, str]:
     """Options that are their own labels."""
     return {str(value): str(value) for value in values}
 
 
-def _field(spec: ConfigField, value: Any, prefix: str, admin: bool) -> Field:
+def _field(
+    model: configs.Model, spec: ConfigField, stored: Mapping[str, Any], prefix: str, admin: bool
+) -> Field:
     options = same(spec.choices)
+    default = None if spec.secret else blanks.default(model, spec.key)
+    falls_back = default is not None and blanks.emptied(model, spec.key) is None
+    value = configs.masked(model, stored).get(spec.key, spec.default if spec.secret else default)
     if spec.type == "boolean":
         kind = "checkbox"
     elif options:
         kind = "select"
-        if spec.default is None:
+        if not falls_back:
             options = {"": "Not set", **options}
     elif spec.multiline or spec.type in _STRUCTURED:
         kind = "textarea"
     else:
         kind = "number" if spec.type in ("integer", "number") else "text"
         kind = "password" if spec.secret else kind
-    if isinstance(value, dict | list | tuple):
-        value = orjson.dumps(value, option=orjson.OPT_INDENT_2).decode() if value else ""
     locked = spec.address and not admin
+    usual = _as_text(default) if falls_back and kind not in ("checkbox", "select") else ""
     notes = [
         spec.help,
         "Written as JSON." if spec.type in _STRUCTURED else "",
@@ -144,26 +191,33 @@ def _field(spec: ConfigField, value: Any, prefix: str, admin: bool) -> Field:
         prefix + spec.key,
         spec.label,
         kind,
-        "" if value is None else value if kind == "checkbox" else str(value),
+        value if kind == "checkbox" else _as_text(value),
         spec.required and kind != "checkbox",
         " ".join(filter(None, notes)),
-        spec.placeholder,
+        by_default(usual) if usual else spec.placeholder,
         options,
         spec.advanced,
         locked,
+        stored=digest_of(stored[spec.key]) if stored.get(spec.key, value) != value else "",
     )
 
 
-def _read(spec: ConfigField, typed: str | None) -> Any:
+def _as_text(value: Any) -> str:
+    if isinstance(value, dict | list | tuple):
+        return orjson.dumps(value, option=orjson.OPT_INDENT_2).decode() if value else ""
+    return "" if value is None else str(value)
+
+
+def _read(model: configs.Model, spec: ConfigField, typed: str) -> Any:
     if spec.type == "boolean":
-        return typed is not None
-    text = (typed or "").replace("\r\n", "\n")
+        return bool(typed)
+    text = typed.replace("\r\n", "\n")
     if spec.secret:
-        if text.strip() == MASK:
+        if set(text.strip()) == set(MASK):  # a slip of the finger leaves fewer dots
             return MASK
         text = text.strip(MASK[0])  # pasted beside the mask, not over it
     if not text.strip():
-        return None
+        return blanks.emptied(model, spec.key)
     if spec.type in _STRUCTURED:
         try:
             return orjson.loads(text)

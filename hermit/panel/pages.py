@@ -27,7 +27,7 @@ from django_htmx.middleware import HtmxDetails
 
 from hermit.accounts import audit, signin
 from hermit.accounts.actors import Actor
-from hermit.errors import Broken, Forbidden, Invalid, NotFound, Problem, Unavailable
+from hermit.errors import Broken, Forbidden, Invalid, NotFound, Problem, Unavailable, Unconfirmed
 from hermit.logs import describe
 from hermit.lookups import base_url as base_url
 from hermit.lookups import one as one
@@ -106,10 +106,18 @@ def done(message: str = "") -> HttpResponse:
     return trigger_client_event(HttpResponse(status=204), "hermit:done", {"message": message})
 
 
+def consent(request: Request) -> str:
+    """The token of the `Unconfirmed` that the operator has just said yes to, if any."""
+    return request.POST.get("confirm", "")
+
+
 def refusal(request: HttpRequest, problem: Problem) -> HttpResponseBase:
     response: HttpResponse
     if request.path.startswith("/api/"):  # Django's own error handlers serve the API too
         response = JsonResponse(problem.as_json(), status=problem.status)
+    elif HtmxDetails(request) and isinstance(problem, Unconfirmed):
+        asked = {"question": problem.message, "verb": problem.verb, "token": problem.token}
+        response = JsonResponse(asked, status=problem.status)
     elif HtmxDetails(request):
         response = HttpResponse(str(problem), "text/plain; charset=utf-8", problem.status)
     else:

@@ -11,7 +11,7 @@ from hermit.gateway.actions import inputs, senders
 from hermit.lookups import one
 from hermit.operations import erasure
 from hermit.panel import filters
-from hermit.panel.pages import Request, action, done, page
+from hermit.panel.pages import Request, action, consent, done, page
 from hermit.records.overview import senders_of, waiting
 from hermit.records.scope import agent_ids, of_agents
 
@@ -48,8 +48,11 @@ def index(request: Request) -> HttpResponse:
 @action
 def set_status(request: Request, sender_id: int, status: str) -> HttpResponse:
     sender = _to_change(request, sender_id)
-    senders.set_status(sender, inputs.read(inputs.SenderChange, {"status": status}).status)
-    return done(f"{sender.display_name or sender.channel_user_id} {_OUTCOMES[status]}.")
+    status = inputs.read(inputs.SenderChange, {"status": status}).status
+    # Unblock, on a page that is out of date, must not take back an approval.
+    if status != Sender.Status.PENDING or sender.status == Sender.Status.BLOCKED:
+        senders.set_status(sender, status, consent(request))
+    return done(f"{senders.name_of(sender)} {_OUTCOMES[status]}.")
 
 
 @action

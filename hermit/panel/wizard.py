@@ -12,12 +12,13 @@ from django.urls import reverse
 from agents.models import Agent, Channel, Turn
 from channel_plugins import configs
 from channel_plugins.registry import registry
-from hermit.errors import Conflict, Invalid, NotFound, Problem
+from hermit.errors import Conflict, Consent, Invalid, NotFound, Problem
 from hermit.gateway.actions import channels
 from hermit.gateway.actions.inputs import ChannelChange, NewChannel, read
 from hermit.panel import forms
+from hermit.panel.edits import Edit, noted
 from hermit.panel.forms import Field, Form
-from hermit.panel.pages import Request, base_url, go, one, page
+from hermit.panel.pages import Request, base_url, consent, go, one, page
 from hermit.sdk import ChannelManifest
 
 _LABEL = "_label"
@@ -55,11 +56,19 @@ class Subject:
             return reverse("wizard-edit", args=[self.agent.id, self.channel.id])
         return reverse("wizard-add", args=[self.agent.id, self.manifest.key])
 
-    def save(self, config: configs.Values, label: str = "", *, admin: bool) -> str:
+    def save(
+        self,
+        config: configs.Values | None,
+        label: str | None = None,
+        *,
+        admin: bool,
+        confirmed: Consent,
+    ) -> str:
         """The id of the channel. An existing one keeps its row, and so its conversations."""
-        values = {"config": config, "label": label or None}
+        values = {"config": config, "label": label}
         if self.channel:
-            return channels.update(self.channel, read(ChannelChange, values), admin=admin).id
+            change = read(ChannelChange, values)
+            return channels.update(self.channel, change, admin=admin, confirmed=confirmed).id
         given = read(NewChannel, {**values, "channel_type": self.manifest.key})
         return channels.create(self.agent, given, admin=admin)[0].id
 
@@ -128,16 +137,25 @@ def _configure(request: Request, subject: Subject, *, guided: bool) -> HttpRespo
     admin, model = request.actor.is_admin, subject.manifest.config_model
     way = request.GET.get("by", "setup" if guided else "hand")
     if request.method != "POST" and subject.manifest.setup and way == "setup":
-        return subject.show(request, "start", form=address_form(subject, admin))
+        return subject.show(request, "start", form=noted(address_form(subject, admin)))
     form = forms.for_config(model, subject.stored, admin=admin) if model else _json_form(subject)
     form.fields.append(_label_field(subject.channel, subject.manifest.display_name))
+    edit = Edit(request.POST, form)
     if request.method == "POST":
-        typed = request.POST.dict()
         try:
-            config = forms.read_config(model, typed) if model else _read_json(subject, typed)
-            return subject.finish(request, subject.save(config, typed.get(_LABEL, ""), admin=admin))
+            edited = edit.changes()
+            config = forms.read_changes(model, edited) if model else _read_json(subject, edited)
+            # A new name alone needs no word from the platform, which may be failing.
+            renamed = edited.keys() == {_LABEL}
+            saved = subject.save(
+                None if renamed else config,
+                edited.get(_LABEL),
+                admin=admin,
+                confirmed=consent(request),
+            )
+            return subject.finish(request, saved)
         except Problem as problem:
-            form.keep(typed).mark(problem)
+            edit.mark(problem)
     return subject.show(request, "config", form=form)
 
 
@@ -146,7 +164,7 @@ def _label_field(channel: Channel | None, usual: str) -> Field:
         _LABEL,
         "Name",
         value=channel.label if channel else "",
-        placeholder=usual,
+        placeholder=usual and forms.by_default(usual),
         help="What this channel is called in the panel.",
         advanced=channel is None,
     )
@@ -155,12 +173,15 @@ def _label_field(channel: Channel | None, usual: str) -> Field:
 def _json_form(subject: Subject) -> Form:
     shown = orjson.dumps(configs.masked(None, subject.stored), option=orjson.OPT_INDENT_2)
     note = "A JSON object, as the plugin's documentation describes. Saved values are hidden."
-    return Form([Field("config", "Settings", "textarea", shown.decode(), help=note)])
+    stored = forms.digest_of(subject.stored)
+    return Form([Field("config", "Settings", "textarea", shown.decode(), help=note, stored=stored)])
 
 
 def _read_json(subject: Subject, typed: Mapping[str, Any]) -> configs.Values:
+    if "config" not in typed:
+        return {}
     try:
-        config = orjson.loads(typed.get("config", "").strip() or "{}")
+        config = orjson.loads(typed["config"].strip() or "{}")
     except orjson.JSONDecodeError as error:
         raise Invalid(f"This is not JSON: {error}.", field="config") from None
     if not isinstance(config, dict):
@@ -186,8 +207,14 @@ def _add_slot(request: Request, agent: Agent) -> HttpResponse:
 
 
 def _rename_slot(request: Request, slot: Channel) -> HttpResponse:
+    form = Form([_label_field(slot, slot.namespace)])
+    edit = Edit(request.POST, form)
     if request.method == "POST":
-        change = read(ChannelChange, {"label": request.POST.get(_LABEL)})
-        channels.update(slot, change, admin=request.actor.is_admin)
-        return go(request, reverse("agent", args=[slot.agent_id]), "Saved.")
-    return show(request, "slot", slot.agent, channel=slot, form=Form([_label_field(slot, "")]))
+        try:
+            change = read(ChannelChange, {"label": edit.changes().get(_LABEL)})
+            channels.update(slot, change, admin=request.actor.is_admin)
+        except Problem as problem:
+            edit.mark(problem)
+        else:
+            return go(request, reverse("agent", args=[slot.agent_id]), "Saved.")
+    return show(request, "slot", slot.agent, channel=slot, form=form)

@@ -56,5 +56,5 @@ def invite(request: Request, agent_id: str, channel_id: str) -> HttpResponse:
 @action
 def approve(request: Request, agent_id: str, channel_id: str, sender_id: int) -> HttpResponse:
     sender = one(channel_for(request, agent_id, channel_id).senders.all(), sender_id)
-    senders.set_status(sender, Sender.Status.ALLOWED)
+    senders.set_status(sender, Sender.Status.ALLOWED, pages.consent(request))
     return pages.done("Approved. Send another message.")

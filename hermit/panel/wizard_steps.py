@@ -12,11 +12,12 @@ from django.urls import reverse
 from channel_plugins import configs
 from channel_plugins.wizard import Step, Wizard
 from channel_plugins.wizard_sessions import Scope
-from hermit.errors import Invalid, Problem
+from hermit.errors import Invalid, Problem, Unconfirmed
 from hermit.gateway import runtime
 from hermit.panel import forms
+from hermit.panel.edits import Edit
 from hermit.panel.forms import Form
-from hermit.panel.pages import Request, View, action, base_url, go, page
+from hermit.panel.pages import Request, View, action, base_url, consent, go, page
 from hermit.panel.wizard import Subject, address_form, channel_for
 from hermit.panel.wizard_qr import qr_image
 from hermit.sdk import AwaitingExternal, AwaitingUserInput, Done, SetupError
@@ -83,8 +84,9 @@ class Flow:
             for name in (spec.label, spec.key)
         }
         form = Form(forms.for_setup(asked.fields).fields, _PREFIX)
+        addresses = configs.address_keys(model, {field.name: field.value for field in form.fields})
         for field in form.fields:
-            if field.name in configs.address_keys(model) and not self.request.actor.is_admin:
+            if field.name in addresses and not self.request.actor.is_admin:
                 field.readonly = not field.options
                 field.help = f"{field.help} Only an admin can set this.".strip()
             elif not field.value:
@@ -95,6 +97,8 @@ class Flow:
     def save(self, session_id: str) -> HttpResponse:
         try:
             return self.subject.finish(self.request, self._saved_channel(session_id))
+        except Unconfirmed as question:
+            return self.show(session_id, "confirm", question=question)
         except Problem as problem:
             cause = problem.message if problem.field == "config" else str(problem)
             return self.show(session_id, "error", state=SetupError(cause), unsaved=True)
@@ -107,7 +111,9 @@ class Flow:
         )
         try:
             # Its addresses are the plugin's own, or were vetted when a step supplied them.
-            result.channel_id = result.channel_id or self.subject.save(result.config, admin=True)
+            result.channel_id = result.channel_id or self.subject.save(
+                result.config, admin=True, confirmed=consent(self.request)
+            )
             return result.channel_id
         finally:
             runtime.call(lambda _: held.aclose())
@@ -128,24 +134,32 @@ def _posting_elsewhere(view: View) -> View:
 @action
 def begin(request: Request, agent_id: str, channel_type: str) -> HttpResponse:
     flow = Flow.of(request, agent_id, channel_type)
-    subject, typed = flow.subject, request.POST.dict()
+    subject = flow.subject
     model, form = subject.manifest.config_model, address_form(subject, request.actor.is_admin)
+    edit = Edit(request.POST, form)
     # Every address here is the channel's own, or comes from a field that only admins get.
-    given = {key: subject.stored.get(key) for key in configs.address_keys(model)}
+    given = {key: subject.stored.get(key) for key in configs.address_keys(model, subject.stored)}
+    given |= {key: value for key, value in subject.stored.items() if isinstance(value, bool)}
     try:
-        for key, value in forms.read_config(model, typed).items():
-            if form.find(key) and value != configs.MASK:
-                given[key] = value
-        given = {key: value for key, value in given.items() if value}
-        given |= {key: value for key, value in subject.stored.items() if isinstance(value, bool)}
-        step = flow.run(Wizard.begin, given, admin=True, base_url=base_url(request))
+        edited = forms.read_changes(model, edit.changes())
+        given |= configs.unmasked(model, subject.stored, edited)
+        emptied = [key for key in edited if given[key] in (None, "")]
+        given = {key: value for key, value in given.items() if value not in (None, "")}
+        step = flow.run(
+            Wizard.begin,
+            given,
+            admin=True,
+            base_url=base_url(request),
+            stored=subject.stored,
+            emptied=emptied,
+        )
     except Problem as problem:
-        form.mark(problem)
+        edit.mark(problem)
     else:
         if not isinstance(step.state, SetupError):
             return go(request, flow.url("step", step.session_id))
         form.error = step.state.message
-    return subject.show(request, "start", form=form.keep(typed))
+    return subject.show(request, "start", form=form)
 
 
 @_posting_elsewhere
@@ -172,8 +186,15 @@ def submit(request: Request, agent_id: str, channel_type: str, session_id: str) 
     step, problem = flow.run(Wizard.peek, session_id), None
     if step.form:
         given = {field.key: typed.get(_PREFIX + field.key, "") for field in step.form.fields}
+        offered = [
+            field for field in flow.form(step.form).fields if field.value and not field.readonly
+        ]
+        keys = [field.name.removeprefix(_PREFIX) for field in offered]
+        emptied = [key for key in keys if not given[key].strip()]
         try:
-            step = flow.run(Wizard.submit, session_id, given, admin=request.actor.is_admin)
+            step = flow.run(
+                Wizard.submit, session_id, given, admin=request.actor.is_admin, emptied=emptied
+            )
         except Problem as refusal:
             problem = refusal
     if step.form is None:

@@ -31,6 +31,8 @@ async def test_approving_by_code_blocking_and_groups(page, hermit, chat):
 
     await page.goto("/people?q=ann")
     await press(rows, "Unblock")
+    await expect(page.get_by_role("dialog")).to_contain_text("Ann is blocked. Lift the block?")
+    await press(page.get_by_role("dialog"), "Unblock")
     await press(rows, "Approve")
     await expect(rows).to_contain_text("Approved")
 

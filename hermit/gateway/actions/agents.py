@@ -73,7 +73,8 @@ def revise(agent: Agent, given: AgentChange, *, admin: bool) -> None:
         agent.transcription = _transcription(agent, given.transcription, admin)
     if "max_concurrent_turns" in given.model_fields_set:
         agent.max_concurrent_turns = given.max_concurrent_turns or None
-    agent.name = given.name or agent.name
+    if given.name is not None:
+        agent.name = given.name or agent.id
     for setting in ("access", "sender_rate_limit", "timeout_seconds"):
         if (value := getattr(given, setting)) is not None:
             setattr(agent, setting, value)

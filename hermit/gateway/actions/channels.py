@@ -1,21 +1,23 @@
 """Creating, changing and deleting channels. Credentials are tried before they are saved."""
 
 import asyncio
+import copy
 import secrets
 import time
+from dataclasses import dataclass
 from typing import Any
 
 from django.db import IntegrityError
-from django.db.models import QuerySet
+from django.db.models import F, QuerySet
 from django.utils.timezone import now
 
 from agents.ledger import storable
-from agents.models import Agent, Channel
+from agents.models import Agent, Channel, Turn
 from agents.writes import erase_channel, new_revision
 from channel_plugins import configs
 from channel_plugins.registry import registry
 from hermit.changes import announce
-from hermit.errors import Conflict, Invalid, NotFound
+from hermit.errors import Conflict, Consent, Invalid, NotFound, require_consent
 from hermit.gateway import runtime
 from hermit.gateway.actions.effect import config_changed
 from hermit.gateway.actions.inputs import ChannelChange, NewChannel
@@ -30,6 +32,14 @@ VERIFY_SECONDS = 20.0
 SLOT_TOKEN_PREFIX = "hermit_slot_"
 
 _ACCOUNT = ("account_id", "account_name", "account_link")
+_GONE = "There is no such channel."
+
+
+@dataclass(frozen=True)
+class Revised:
+    fields: list[str]
+    old_config: configs.Values
+    """What the new config was made from."""
 
 
 def listed(agent: Agent) -> QuerySet[Channel]:
@@ -54,24 +64,31 @@ def draft(agent: Agent, given: NewChannel, *, admin: bool) -> tuple[Channel, str
         token = SLOT_TOKEN_PREFIX + secrets.token_urlsafe(32)
         channel.channel_type, channel.namespace = Channel.EXTERNAL, given.namespace
         channel.token_digest = digest(token)
-        channel.config = configs.revise(None, {}, given.config or {}, admin)
-    channel.label = given.label or (manifest.display_name if manifest else channel.namespace)
+        channel.config = configs.revise(None, {}, given.config or {}, admin, connects=False)
+    channel.label = given.label or usual_label(channel)
     return channel, token
 
 
-def update(channel: Channel, given: ChannelChange, *, admin: bool) -> Channel:
+def update(
+    channel: Channel, given: ChannelChange, *, admin: bool, confirmed: Consent = False
+) -> Channel:
     """Giving `config`, even unchanged, tries the credentials and restarts the channel."""
-    store(channel, revise(channel, given, admin=admin))
-    return channel
+    changed = copy.copy(channel)
+    store(changed, revise(changed, given, admin=admin), confirmed)
+    return changed
 
 
-def revise(channel: Channel, given: ChannelChange, *, admin: bool) -> list[str]:
-    """Validate a change and apply it to this object, without saving. Gives the fields to store."""
-    channel.label = given.label or channel.label
-    changed = ["label", "updated_at"]
+def revise(channel: Channel, given: ChannelChange, *, admin: bool) -> Revised:
+    """Validate a change and apply it to this object, without saving."""
+    changed, old_config = ["updated_at"], channel.config
+    if given.label is not None:
+        channel.label = given.label or usual_label(channel)
+        changed.append("label")
     if given.config is not None:
         if channel.channel_type == Channel.EXTERNAL:
-            channel.config = configs.revise(None, channel.config, given.config, admin)
+            channel.config = configs.revise(
+                None, channel.config, given.config, admin, connects=False
+            )
         elif manifest := registry.get(channel.channel_type):
             _configure(channel, manifest, given.config, admin)
         else:
@@ -81,16 +98,19 @@ def revise(channel: Channel, given: ChannelChange, *, admin: bool) -> list[str]:
     if given.enabled not in (None, channel.enabled) or (given.enabled and is_down):
         channel.enabled = bool(given.enabled)
         changed.append("enabled")
-    return changed
+    return Revised(changed, old_config)
 
 
-def store(channel: Channel, fields: list[str] | None) -> None:
-    """Save what `revise` named, or with None what `draft` made."""
+def store(channel: Channel, revised: Revised | None, confirmed: Consent = False) -> None:
+    """Save what `revise` changed, or with None what `draft` made."""
     before = Channel.objects.filter(id=channel.id).first()
-    if fields is None or "enabled" in fields or "config" in fields:
-        _restart(channel, fields)
+    if revised is None or {"enabled", "config"} & {*revised.fields}:
+        _restart(channel, revised, confirmed)
     else:
-        Channel.objects.filter(id=channel.id).update(label=channel.label, updated_at=now())
+        channel.updated_at = now()
+        values = {name: getattr(channel, name) for name in revised.fields}
+        if not Channel.objects.filter(id=channel.id).update(**values):
+            raise NotFound(_GONE)
         channel.refresh_from_db()
     if before is None:
         _announce("create", channel, channel.channel_type)
@@ -98,6 +118,39 @@ def store(channel: Channel, fields: list[str] | None) -> None:
         _announce("switch_on" if channel.enabled else "switch_off", channel)
     elif changed or before.revision != channel.revision:
         _announce("update" if changed else "restart", channel, ", ".join(changed))
+
+
+def waiting(channels: QuerySet[Channel]) -> QuerySet[Turn]:
+    """The replies that these channels have yet to send, whether or not they are written yet."""
+    turns = Turn.objects.filter(
+        pending=True, channel__in=channels, account=F("channel__account_id")
+    )
+    return turns.exclude(status=Turn.Status.STOPPED)
+
+
+def waiting_in_words(channels: QuerySet[Channel]) -> str:
+    """Such as "3 waiting replies", or nothing."""
+    count = waiting(channels).count()
+    return f"{count:,} waiting {'reply' if count == 1 else 'replies'}" if count else ""
+
+
+def dropped_by(channel: Channel) -> str:
+    """What storing this revised channel would drop, as a sentence. Empty if nothing."""
+    other = Channel.objects.filter(id=channel.id).exclude(account_id=channel.account_id)
+    if not ((old := other.first()) and (replies := waiting_in_words(other))):
+        return ""
+    names = [each.account_name or each.account_id or "an unnamed bot" for each in (old, channel)]
+    if names[0] == names[1]:
+        names = [f"{each.account_name} ({each.account_id})" for each in (old, channel)]
+    return (
+        f"This changes {old.label} from {names[0]} to another bot, {names[1]}. "
+        f"That drops {replies}, which only {names[0]} can send."
+    )
+
+
+def usual_label(channel: Channel) -> str:
+    manifest = registry.get(channel.channel_type)
+    return manifest.display_name if manifest else channel.namespace
 
 
 def settings_of(channel: Channel) -> dict[str, Any]:
@@ -113,7 +166,7 @@ def _announce(verb: str, channel: Channel, detail: str = "") -> None:
 
 def delete(channel: Channel) -> None:
     channel.enabled = False
-    _restart(channel, ["enabled"])
+    _restart(channel, Revised(["enabled"], channel.config))
     erase_channel(channel)
     _announce("delete", channel)
     config_changed()
@@ -160,39 +213,53 @@ def _configure(
         async with asyncio.timeout(VERIFY_SECONDS):
             return await verify(parsed, http)
 
-    try:
-        account = runtime.call_out(try_it, channel.config.get("proxy"))
-    except TimeoutError:
-        raise Invalid(f"{manifest.display_name} did not answer in time.", field="config") from None
-    except Exception as error:
-        field = error.field if isinstance(error, ChannelError) else None
-        raise Invalid(describe(error), field=field or "config") from None
+    with configs.protect(manifest.config_model, channel.config):
+        try:
+            account = runtime.call_out(try_it, channel.config.get("proxy"))
+        except TimeoutError:
+            late = f"{manifest.display_name} did not answer in time."
+            raise Invalid(late, field="config") from None
+        except Exception as error:
+            field = error.field if isinstance(error, ChannelError) else None
+            raise Invalid(describe(error), field=field or "config") from None
     channel.account_id, channel.account_name = key(account.id), one_line(account.name)
     channel.account_link = storable(account.link)
 
 
-def _restart(channel: Channel, fields: list[str] | None) -> None:
-    """Save these fields, or a new row, under a new revision."""
+def _restart(channel: Channel, revised: Revised | None, confirmed: Consent = False) -> None:
+    """Save the revised fields, or a new row, under a new revision."""
     channel.error, channel.status_since = "", time.time()
     try:
         with new_revision() as channel.revision:
-            row = Channel.objects.filter(id=channel.id)
-            if fields and "enabled" not in fields:
-                # It may have been switched while its credentials were being tried.
-                channel.enabled = row.filter(enabled=True).exists()
+            if revised:
+                _reconcile(channel, revised, confirmed)
             channel.runtime_status = (
                 Channel.Status.STARTING if channel.enabled else Channel.Status.DISABLED
             )
-            if fields is None:
-                channel.save(force_insert=True)
-            elif row.exists():
+            if revised:
                 status = ["runtime_status", "error", "status_since", "revision"]
-                channel.save(update_fields=[*fields, *status])
+                channel.save(update_fields=[*revised.fields, *status])
             else:
-                raise NotFound("There is no such channel.")
+                channel.save(force_insert=True)
     except IntegrityError:
         raise Conflict(
             f"{channel.account_name or 'This bot account'} is already connected to another channel."
         ) from None
     config_changed(channel.id)
     channel.refresh_from_db()
+
+
+def _reconcile(channel: Channel, revised: Revised, confirmed: Consent) -> None:
+    """Trying credentials takes a while, so this looks again at what is stored."""
+    stored = Channel.objects.filter(id=channel.id).first()
+    if stored is None:
+        raise NotFound(_GONE)
+    if "enabled" not in revised.fields:
+        channel.enabled = stored.enabled
+    if "config" not in revised.fields:
+        return
+    if stored.config not in (revised.old_config, channel.config):
+        raise Conflict("Nothing was saved, since its settings changed meanwhile. Try again.")
+    if dropped := dropped_by(channel):
+        about = f"{channel.id} from {stored.account_id} to {channel.account_id}"
+        require_consent(confirmed, about=about, consequence=dropped, verb="Change the bot")

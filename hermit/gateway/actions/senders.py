@@ -2,15 +2,17 @@
 
 import secrets
 import time
+from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import TYPE_CHECKING
 
 from django.db import transaction
-from django.db.models import Max, QuerySet
+from django.db.models import Max, Q, QuerySet
 from django.utils.crypto import salted_hmac
 
 from agents.models import Channel, Invitation, Sender, Turn
 from hermit.changes import announce
+from hermit.errors import Consent, NotFound, require_consent
 from hermit.gateway import access, runtime, sessions
 from hermit.gateway.actions.effect import publish
 from hermit.gateway.envelope import Envelope
@@ -32,36 +34,75 @@ class Invited:
     expires_at: float
 
 
-def set_status(sender: Sender, status: str) -> Sender:
-    """It holds at once, in every process."""
-    if status != sender.status:
+def set_status(sender: Sender, status: str, confirmed: Consent = False) -> Sender:
+    """It holds at once, in every process. Lifting a block takes consent."""
+    with transaction.atomic():
+        row = Sender.objects.select_for_update().filter(id=sender.id)
+        if (stored := row.first()) is None:
+            raise NotFound("There is no such sender.")
+        sender.status, sender.pairing_code = stored.status, stored.pairing_code
+        if status == sender.status:
+            return sender
+        if sender.status == Sender.Status.BLOCKED and status == Sender.Status.ALLOWED:
+            ask_to_unblock([sender], confirmed, f"approve {name_of(sender)}")
+        elif sender.status == Sender.Status.BLOCKED:
+            ask_to_unblock([sender], confirmed)
         sender.status, sender.pairing_code = status, ""
-        Sender.objects.filter(id=sender.id).update(status=status, pairing_code="", window_count=0)
+        row.update(status=status, pairing_code="", window_count=0)
+        agent_id = sender.channel.agent_id
         if status != Sender.Status.ALLOWED:
-            turns = Turn.objects.filter(agent=sender.channel.agent_id, channel=sender.channel)
-            stop_the_unheard(turns)
-        publish("sender", id=sender.id, agent=sender.channel.agent_id, status=status)
-        name = sender.display_name or sender.channel_user_id
-        announce(f"sender.{_VERBS[status]}", name, agent_id=sender.channel.agent_id, ref=sender.id)
+            stop_the_unheard(Turn.objects.filter(agent=agent_id, channel=sender.channel))
+        announce(f"sender.{_VERBS[status]}", name_of(sender), agent_id=agent_id, ref=sender.id)
+        transaction.on_commit(
+            lambda: publish("sender", id=sender.id, agent=agent_id, status=status)
+        )
     return sender
 
 
-def find(turn: Turn, kind: str, user_id: str) -> Sender | None:
-    return Sender.objects.filter(
-        channel=turn.channel_id, kind=kind, channel_user_id=user_id
-    ).first()
+def ask_to_unblock(blocked: Sequence[Sender], confirmed: Consent, purpose: str = "") -> None:
+    """`purpose` is what the operator set out to do, if that was not lifting the block."""
+    question = f"{blocks_in_words(blocked)} Lift the {'blocks' if len(blocked) > 1 else 'block'}"
+    question += f" and {purpose}?" if purpose else "?"
+    if any(each.kind == Sender.Kind.GROUP for each in blocked):
+        question += " Whoever may reach the agent is then answered in this group again."
+    require_consent(
+        confirmed,
+        about=f"unblock {[each.id for each in blocked]} {bool(purpose)}",
+        consequence=question,
+        verb="Unblock and approve" if purpose else "Unblock",
+    )
+
+
+def blocks_in_words(blocked: Sequence[Sender]) -> str:
+    names = " and ".join(
+        f"the group {name_of(each)}" if each.kind == Sender.Kind.GROUP else name_of(each)
+        for each in blocked
+    )
+    if blocked[0].kind == Sender.Kind.GROUP:
+        names = names[0].upper() + names[1:]
+    return f"{names} {'are' if len(blocked) > 1 else 'is'} blocked."
+
+
+def name_of(sender: Sender) -> str:
+    return sender.display_name or sender.channel_user_id
+
+
+def behind(turn: Turn) -> QuerySet[Sender]:
+    """Its sender and then its group, as far as they have rows."""
+    named = Q(kind=Sender.Kind.PERSON, channel_user_id=turn.sender_id)
+    if group := Envelope.read(turn.envelope).group:
+        named |= Q(kind=Sender.Kind.GROUP, channel_user_id=group.id)
+    return Sender.objects.filter(named, channel=turn.channel_id).order_by("-kind")
 
 
 def may_be_heard(turn: Turn) -> bool:
     """By the rules and statuses as they are now."""
     if not turn.sender_id:
         return True
-    group = Envelope.read(turn.envelope).group
-    rows = (
-        find(turn, Sender.Kind.PERSON, turn.sender_id),
-        group and find(turn, Sender.Kind.GROUP, group.id),
+    statuses = dict(behind(turn).values_list("kind", "status"))
+    return access.may_be_heard(
+        turn.agent, statuses.get(Sender.Kind.PERSON), statuses.get(Sender.Kind.GROUP)
     )
-    return access.may_be_heard(turn.agent, *(row.status if row else None for row in rows))
 
 
 def stop_the_unheard(turns: QuerySet[Turn]) -> None:

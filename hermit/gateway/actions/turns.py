@@ -15,7 +15,7 @@ from agents.ledger import step
 from agents.ledger.arrivals import REPLY_LIFETIME
 from agents.models import Channel, Conversation, Sender, Turn
 from hermit.changes import announce
-from hermit.errors import Conflict, Invalid
+from hermit.errors import Conflict, Consent, Invalid
 from hermit.gateway import ingress, runtime, sessions
 from hermit.gateway.actions import senders
 from hermit.gateway.actions.effect import publish
@@ -29,6 +29,7 @@ if TYPE_CHECKING:
     from hermit.gateway.line import Line
 
 RESOLVE_SECONDS = 20.0
+_NOT_RETRYABLE = "Only a message that has ended without an answer can be retried."
 
 
 def can_retry(turn: Turn) -> bool:
@@ -38,11 +39,10 @@ def can_retry(turn: Turn) -> bool:
 
 def retry(turn: Turn, by: str) -> Turn:
     """An answer that could not be delivered is sent again; otherwise the agent is asked."""
-    if not can_retry(turn):
-        raise Conflict("Only a message that has ended without an answer can be retried.")
-    if turn.account != turn.channel.account_id:
-        raise Conflict("The channel now belongs to another bot account.")
+    _require_retryable(turn)
     if not senders.may_be_heard(turn):
+        if blocked := list(senders.behind(turn).filter(status=Sender.Status.BLOCKED)):
+            raise Conflict(f"{senders.blocks_in_words(blocked)} Lift that first.")
         raise Conflict("The sender is not approved. Approve them first.")
     old = Progress(**orjson.loads(turn.delivery)) if turn.delivery else Progress()
     if old.undelivered or turn.kind == Turn.Kind.OUTBOUND:
@@ -51,8 +51,12 @@ def retry(turn: Turn, by: str) -> Turn:
         progress = Progress(sent, old.preview, old.native, skip=old.skip)
     else:
         status, reply, progress = Turn.Status.QUEUED, "", Progress()
+
+    async def ring(gateway: "Gateway") -> None:
+        gateway.node.ring(turn.agent_id, turn.channel_id, turn.conversation_id)
+
     with transaction.atomic():
-        Turn.objects.filter(id=turn.id, pending=False, status=turn.status).update(
+        reopened = Turn.objects.filter(id=turn.id, pending=False, status=turn.status).update(
             status=status,
             reason=f"Retried by {by}.",
             reply=reply,
@@ -64,20 +68,35 @@ def retry(turn: Turn, by: str) -> Turn:
             expires_at=time.time() + REPLY_LIFETIME,
             finished_at=None,
         )
-
-    async def ring(gateway: "Gateway") -> None:
-        gateway.node.ring(turn.agent_id, turn.channel_id, turn.conversation_id)
-
-    runtime.call(ring)
-    announce("turn.retry", agent_id=turn.agent_id, ref=turn.id)
+        if not reopened:
+            raise Conflict(_NOT_RETRYABLE)
+        announce("turn.retry", agent_id=turn.agent_id, ref=turn.id)
+        transaction.on_commit(lambda: runtime.call(ring))
     turn.refresh_from_db()
     return turn
 
 
-def approve_and_answer(turn: Turn, by: str) -> Turn:
-    if person := senders.find(turn, Sender.Kind.PERSON, turn.sender_id):
-        senders.set_status(person, Sender.Status.ALLOWED)
-    return retry(turn, by)
+def approve_and_answer(turn: Turn, by: str, confirmed: Consent = False) -> Turn:
+    """All or nothing. A block on the sender or their group is lifted, which takes consent."""
+    _require_retryable(turn)
+    with transaction.atomic():
+        rows = list(senders.behind(turn).select_for_update())
+        if blocked := [row for row in rows if row.status == Sender.Status.BLOCKED]:
+            purpose = f"approve {turn.sender_name or turn.sender_id}"
+            senders.ask_to_unblock(blocked, confirmed, purpose)
+        for row in rows:
+            if row.kind == Sender.Kind.PERSON:
+                senders.set_status(row, Sender.Status.ALLOWED, confirmed=True)
+            elif row in blocked:
+                senders.set_status(row, Sender.Status.PENDING, confirmed=True)
+        return retry(turn, by)
+
+
+def _require_retryable(turn: Turn) -> None:
+    if not can_retry(turn):
+        raise Conflict(_NOT_RETRYABLE)
+    if turn.account != turn.channel.account_id:
+        raise Conflict("The channel now belongs to another bot account.")
 
 
 def take_over(conversation: Conversation, by: str) -> None:

@@ -11,7 +11,7 @@ from hermit.errors import Problem
 from hermit.lookups import base_url, one
 from hermit.panel.forms import Field, Form
 from hermit.panel.pages import Request, go
-from hermit.panel.settings.shared import admin_page, role_rows, ticked_roles
+from hermit.panel.settings.shared import admin_page, chosen_roles, roles_form
 
 
 @admin_page
@@ -23,7 +23,8 @@ def index(request: Request) -> HttpResponse:
 @admin_page
 def create(request: Request) -> HttpResponse:
     name, scope = request.POST.get("name", ""), request.POST.get("scope", ApiKey.Scope.AGENTS)
-    given = ticked_roles(request) if scope == ApiKey.Scope.AGENTS else {}
+    chosen = chosen_roles(request.POST) if scope == ApiKey.Scope.AGENTS else {}
+    given = {agent_id: role for agent_id, role in chosen.items() if role}
     form = Form([Field("name", "Name", value=name, required=True, placeholder="What will use it")])
     if request.method == "POST":
         try:
@@ -35,8 +36,8 @@ def create(request: Request) -> HttpResponse:
             example = f'curl -H "Authorization: Bearer $KEY" {base_url(request)}{path}'
             made = {"key": key, "token": token, "example": example}
             return render(request, "settings/key_made.html", made)
-    context = {"form": form, "scope": scope, "roles": role_rows(request, given), "is_key": True}
-    return render(request, "settings/key.html", context)
+    context = {"form": form, "scope": Field("scope", "Access", "radio", scope), "is_key": True}
+    return render(request, "settings/key.html", context | {"roles": roles_form(request, given)})
 
 
 @admin_page

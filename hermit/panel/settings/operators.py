@@ -8,11 +8,13 @@ from django.views.decorators.http import require_POST
 from hermit.accounts import operators, roles, signin, team
 from hermit.errors import Invalid, Problem, Unauthorized
 from hermit.lookups import one
+from hermit.panel.edits import Edit
 from hermit.panel.forms import Field, Form
 from hermit.panel.pages import Request, go, page
-from hermit.panel.settings.shared import admin_page, role_rows, ticked_roles
+from hermit.panel.settings.shared import admin_page, chosen_roles, roles_form
 
 _ADVICE = f"At least {operators.MIN_PASSWORD} characters."
+_SCOPES = {"agents": "Some agents", "admin": "Admin"}
 
 
 @page
@@ -65,24 +67,34 @@ def edit(request: Request, operator_id: int | None = None) -> HttpResponse:
     else:
         advice = "Leave it empty to keep theirs. A new one signs them out and lifts a lockout."
         fields = [Field("password", "New password", "password", help=advice)]
-    form = Form(fields)
+    form, granted = Form(fields), roles_form(request, given)
+    scope = Field("scope", "Access", "radio", "admin" if admin else "agents", options=_SCOPES)
+    access = Form([scope])
+    edit = Edit(request.POST, access, granted)
     if request.method == "POST":
-        admin = request.POST.get("scope") == "admin"
-        given = {} if admin else ticked_roles(request)
         try:
+            edited = edit.changes()
+            admin = scope.value == "admin"
+            chosen = {} if admin else chosen_roles(edited)
             if operator:
-                saved = team.change(operator, admin=admin, given=given, password=password or None)
+                saved = team.change(
+                    operator,
+                    admin=admin if "scope" in edited else None,
+                    regranted=chosen,
+                    password=password or None,
+                )
             else:
-                saved = team.add(name, password, admin, given)
+                saved = team.add(name, password, admin, {k: v for k, v in chosen.items() if v})
         except Problem as problem:
             form.mark(problem)
+            if password and (field := form.find("password")) and not field.error:
+                field.error = "Type it again: a password is not sent back to the page."
         else:
-            stepped_down = saved.id == request.actor.operator_id and not admin
+            stepped_down = saved.id == request.actor.operator_id and not saved.is_admin
             target = reverse("settings" if stepped_down else "operators")
             return go(request, target, f"{saved.username} is saved.")
-    scope = "admin" if admin else "agents"
-    context = {"operator": operator, "form": form, "scope": scope}
-    return render(request, "settings/operator.html", context | {"roles": role_rows(request, given)})
+    context = {"operator": operator, "form": form, "access": access, "scope": scope}
+    return render(request, "settings/operator.html", context | {"roles": granted})
 
 
 @admin_page
