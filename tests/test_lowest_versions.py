@@ -58,7 +58,8 @@ async def test_the_panel_rest_and_an_answer(tmp_path, model):
     assert await hermit.run(IMPORT_ALL) == (0, "")
 
     # Apart, since the extras raise some of the core's versions.
-    await uv_environment(tmp_path / "extras", *lowest, "--extra", "assistant", "--extra", "s3")
+    extras = ("--extra", "assistant", "--extra", "s3")
+    await uv_environment(tmp_path / "extras", *lowest, *extras, *libraries)
     hermit.command = (tmp_path / "extras/bin/python", "-c")
     assert await hermit.run(USE_EXTRAS) == (0, "")
 

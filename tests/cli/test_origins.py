@@ -11,7 +11,7 @@ import pytest
 
 from hermit.sdk import scaffold
 from tests.support.index import Index, wheel
-from tests.support.plugins import ROOT
+from tests.support.plugins import ROOT, run
 
 
 @pytest.fixture
@@ -109,6 +109,15 @@ async def test_a_lost_plugin_is_fetched_from_where_it_came(scratch, index, site,
     lose(site)
     [advised] = re.findall(r"Run: .* channel (.*)", await channel(scratch, "list"))
     assert shlex.split(advised) == ["install", str(path)]
+    assert index.asked == []
+
+
+async def test_a_plugin_that_pip_was_given_is_not_upgraded_from_the_index(scratch, index, tmp_path):
+    path = saved(tmp_path, "acme", key="acme")
+    await run(scratch.command[0], "-m", "pip", "install", "--no-index", path)
+    assert str(path) in await channel(scratch, "install", "--upgrade", "acme", code=1)
+    await channel(scratch, "install", "acme")
+    assert await loaded(scratch) == {"acme": ["acme", "1.0"]}
     assert index.asked == []
 
 
