@@ -13,7 +13,7 @@ Json = dict[str, Any]
 
 LONGEST_BUCKET_WAIT = 5.0
 """A longer wait is left to the caller, so that it shows in the turn's trace."""
-USER_AGENT = "DiscordBot (https://pypi.org/project/hermit-gateway, 1)"
+USER_AGENT = "DiscordBot (https://hermit.invalid, 1)"
 BAD_TOKEN = "Discord does not accept the bot token. Reset it on the application's Bot page."
 
 _TEMPORARY = (40003, 40004, 40333)
