@@ -1,6 +1,6 @@
 """Everything that derives from a config model: fields, validation, masking and safe edits."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Mapping
 from dataclasses import dataclass
 from functools import cache
 from typing import Any
@@ -9,13 +9,15 @@ import orjson
 from pydantic import BaseModel, SecretStr, ValidationError
 from pydantic_core import to_jsonable_python
 
+from channel_plugins import addresses, blanks, credentials
+from channel_plugins.credentials import MASK as MASK
+from channel_plugins.shapes import Shape
 from hermit import logs
 from hermit.errors import Forbidden, Invalid, TooLarge
+from hermit.scrubber import Protection
 from hermit.sdk import ChannelManifest
 
-MASK = "••••••••"
 MAX_CONFIG_BYTES = 256 << 10
-ADDRESS_KEYS = frozenset({"api_base", "base_url", "url", "http_url", "proxy"})
 ADMINS_ONLY = "Only an admin can set this, since it decides what Hermit connects to."
 
 Model = type[BaseModel] | None
@@ -46,11 +48,18 @@ def schema(model: Model) -> dict[str, Any]:
 
 
 @cache
+def _shape(model: Model) -> Shape:
+    return Shape([schema(model)], schema(model).get("$defs", {}))
+
+
+@cache
 def fields(model: Model) -> tuple[ConfigField, ...]:
     """In the order of declaration, with the advanced ones last."""
     whole, found = schema(model), []
     for key, spec in whole.get("properties", {}).items():
-        nodes = list(_nodes(spec, whole.get("$defs", {})))
+        # A secret or an address that is nested marks its whole field.
+        declared = list(_shape(model).properties[key].declared(key))
+        nodes = [node for _, shape in declared for node in shape.nodes]
         found.append(
             ConfigField(
                 key=key,
@@ -63,8 +72,8 @@ def fields(model: Model) -> tuple[ConfigField, ...]:
                 if kind in ("array", "object")
                 else tuple(value for n in nodes for value in n.get("enum", ())),
                 placeholder=str(next(iter(spec.get("examples", ())), "")),
-                secret=any(n.get("format") == "password" for n in nodes),
-                address=key in ADDRESS_KEYS or any(n.get("x-address") for n in nodes),
+                secret=any(shape.secret for _, shape in declared),
+                address=any(addresses.is_address(*each) for each in declared),
                 advanced=bool(spec.get("x-advanced")),
                 multiline=bool(spec.get("x-multiline")),
             )
@@ -72,63 +81,65 @@ def fields(model: Model) -> tuple[ConfigField, ...]:
     return tuple(sorted(found, key=lambda field: (field.advanced, field.key == "proxy")))
 
 
-def _nodes(spec: Any, definitions: Mapping[str, Any]) -> Iterator[Mapping[str, Any]]:
-    """A schema and all schemas inside it, so that a nested secret marks its whole field."""
-    if not isinstance(spec, dict):
-        return
-    yield spec
-    if name := spec.get("$ref", "").rpartition("/")[2]:
-        others = {key: value for key, value in definitions.items() if key != name}
-        yield from _nodes(definitions.get(name), others)
-    inner = [*spec.get("anyOf", ()), *spec.get("oneOf", ()), *spec.get("properties", {}).values()]
-    for child in (*inner, spec.get("items"), spec.get("additionalProperties")):
-        yield from _nodes(child, definitions)
-
-
 def secret_keys(model: Model, values: Mapping[str, Any]) -> set[str]:
     """Anything that the model does not declare as public."""
     return set(values) - {field.key for field in fields(model) if not field.secret}
 
 
-def address_keys(model: Model) -> set[str]:
-    return {*ADDRESS_KEYS, *(field.key for field in fields(model) if field.address)}
+def hidden_keys(model: Model, values: Mapping[str, Any]) -> set[str]:
+    """The secrets, and the addresses that carry one."""
+    return {
+        key for key, shown in masked(model, values).items() if shown != values[key]
+    } | secret_keys(model, values)
+
+
+def address_keys(model: Model, values: Mapping[str, Any] | None = None) -> set[str]:
+    """Those of the model, and any others among `values` that are or hold an address."""
+    declared = {field.key: field.address for field in fields(model)}
+    others = (
+        key
+        for key, value in (values or {}).items()
+        if key not in declared and _addresses(model, key, value)
+    )
+    return {*addresses.KEYS, *filter(declared.get, declared), *others}
 
 
 def masked(model: Model, values: Mapping[str, Any]) -> Values:
-    secret = secret_keys(model, values)
-    return {k: MASK if k in secret and v is not None else v for k, v in values.items()}
+    shown = dict(values)
+    for key in address_keys(model) & shown.keys():
+        shown[key] = credentials.masked_address(shown[key])
+    return shown | {key: MASK for key in secret_keys(model, values) if values[key] is not None}
 
 
-def protect(model: Model, values: Mapping[str, Any]) -> None:
-    """Keep this config's secrets out of logs."""
-    logs.protect(text for key in secret_keys(model, values) for text in _strings(values[key]))
+def secrets_in(model: Model, values: Mapping[str, Any]) -> set[str]:
+    return set(credentials.found("", _shape(model), values))
 
 
-def _strings(value: Any) -> Iterator[str]:
-    if isinstance(value, str):
-        yield value
-    elif isinstance(value, dict | list):
-        for item in value.values() if isinstance(value, dict) else value:
-            yield from _strings(item)
+def protect(model: Model, values: Mapping[str, Any]) -> Protection:
+    """Keep this config's secrets out of logs and errors, until the result is released."""
+    return logs.protect(secrets_in(model, values))
 
 
 def parse(model: Model, values: Mapping[str, Any]) -> Any:
-    protect(model, values)
     try:
         return model.model_validate(values) if model else dict(values)
     except ValidationError as error:
-        raise invalid(error) from None
+        with protect(model, values):
+            raise invalid(error) from None
 
 
 def parse_channel(manifest: ChannelManifest, values: Mapping[str, Any]) -> Any:
     """What the plugin's `start` and `verify` get."""
     parsed = parse(manifest.config_model, values)
-    try:
-        return manifest.parse_config(dict(values)) if manifest.parse_config else parsed
-    except ValidationError as error:
-        raise invalid(error) from None
-    except Exception as error:
-        raise Invalid(logs.describe(error), field="config") from None
+    if manifest.parse_config is None:
+        return parsed
+    with protect(manifest.config_model, values):
+        try:
+            return manifest.parse_config(dict(values))
+        except ValidationError as error:
+            raise invalid(error) from None
+        except Exception as error:
+            raise Invalid(logs.describe(error), field="config") from None
 
 
 def invalid(error: ValidationError) -> Invalid:
@@ -140,17 +151,23 @@ def invalid(error: ValidationError) -> Invalid:
     return Invalid(logs.describe(message), field=".".join(map(str, first["loc"])) or "config")
 
 
-def revise(model: Model, old: Mapping[str, Any], given: Mapping[str, Any], admin: bool) -> Values:
-    """The clean values to store. A key left out or masked keeps its value; null resets it."""
-    fresh = {key: value for key, value in given.items() if value != MASK}
-    for key in sorted(secret_keys(model, fresh)):
-        if isinstance(fresh[key], str) and MASK[:2] in fresh[key]:
-            raise Invalid("Remove the dots that stood for the old value.", field=key)
-    merged = {key: value for key, value in {**old, **fresh}.items() if value is not None}
-    new, before = _cleaned(model, merged), {**_defaults(model), **old}
-    addresses = address_keys(model)
-    for key in sorted(addresses):
-        if new.get(key) == before.get(key):
+def revise(
+    model: Model,
+    old: Mapping[str, Any],
+    given: Mapping[str, Any],
+    admin: bool,
+    *,
+    connects: bool = True,
+) -> Values:
+    """The clean values to store.
+
+    A key left out or masked keeps its value; null resets it, and "" empties it. `connects` is
+    false for a config that Hermit only stores, whose hosts and ports are just notes.
+    """
+    fresh = unmasked(model, old, given)
+    new, before = _cleaned(model, blanks.merged(model, old, fresh)), {**_defaults(model), **old}
+    for key in sorted({*new, *before} if connects else addresses.KEYS):
+        if _addresses(model, key, new.get(key)) == _addresses(model, key, before.get(key)):
             continue
         if not admin:
             raise Forbidden(ADMINS_ONLY, field=key)
@@ -158,6 +175,25 @@ def revise(model: Model, old: Mapping[str, Any], given: Mapping[str, Any], admin
         if kept := sorted(secret for secret in stale if old[secret]):
             raise Invalid(f"Enter this again, since {key} changed.", field=kept[0])
     return new
+
+
+def unmasked(model: Model, old: Mapping[str, Any], given: Mapping[str, Any]) -> Values:
+    """What was given, without the values that came back masked as they were shown."""
+    shown = masked(model, old)
+    kept = {key for key in hidden_keys(model, old) if given.get(key) == shown[key] is not None}
+    fresh = {key: value for key, value in given.items() if value != MASK and key not in kept}
+    for key in sorted(secret_keys(model, fresh)):
+        if isinstance(fresh[key], str) and MASK[:2] in fresh[key]:
+            raise Invalid("Remove the dots that stood for the old value.", field=key)
+    for key in sorted(address_keys(model) & fresh.keys()):
+        if MASK[:2] in str(fresh[key]):
+            raise Invalid("It changed, so enter the part behind the dots again.", field=key)
+    return fresh
+
+
+def _addresses(model: Model, key: str, value: Any) -> Values:
+    shape = _shape(model)
+    return dict(addresses.found(key, shape.properties.get(key, shape.item), value))
 
 
 def replacing(model: Model, config: Mapping[str, Any]) -> Values:
@@ -187,7 +223,14 @@ def differences(old: Mapping[str, Any], new: Mapping[str, Any]) -> list[str]:
 
 
 def _defaults(model: Model) -> Values:
-    return {field.key: field.default for field in fields(model)}
+    defaults = {field.key: field.default for field in fields(model)}
+    for name, field in model.model_fields.items() if model else ():
+        # The schema leaves out what a factory makes.
+        if field.default_factory and not field.default_factory_takes_validated_data:
+            made = field.get_default(call_default_factory=True)
+            made = made.model_dump(by_alias=True) if isinstance(made, BaseModel) else made
+            defaults[field.alias or name] = to_jsonable_python(_revealed(made))
+    return defaults
 
 
 def _cleaned(model: Model, values: Values) -> Values:

@@ -1,45 +1,25 @@
 """Log lines as text or JSON. Secrets are scrubbed here, since tracebacks print URLs."""
 
 import logging
-import re
 from collections.abc import Iterable
 from datetime import UTC, datetime
-from os.path import commonprefix
-from urllib.parse import quote, unquote
 
 import orjson
 
-_SHORTEST_SECRET = 6
+from hermit.scrubber import Protection, Scrubber
+
 _STANDARD = {*logging.makeLogRecord({}).__dict__, "message", "color_message", "request"}
 _CONTROLS = {code: f"\\x{code:02x}" for code in (*range(32), 127, 0x85)} | {10: "\\n"}
-_SHORTEST_HEAD = 16
-_ADDRESS = re.compile(r"https?://(?:[^:/]*:(.*)@)?", re.IGNORECASE)
-_secrets: dict[str, str] = {}
-"""Each with the beginning that gives it away, since an error may have been cut short inside it."""
+_secrets = Scrubber()
 
 
-def protect(values: Iterable[str]) -> None:
-    """Keep these out of logs and stored error messages from now on."""
-    for value in values:
-        forms = {value, quote(value, safe=""), repr(value)[1:-1]}
-        if (address := _ADDRESS.match(value)) and address[1]:
-            forms |= {address[1], unquote(address[1])}
-        for form in forms:
-            if len(form) >= _SHORTEST_SECRET:
-                # Many addresses begin alike.
-                _secrets[form] = form if address else form[: max(len(form) // 2, _SHORTEST_HEAD)]
+def protect(values: Iterable[str]) -> Protection:
+    """Keep these out of logs and stored error messages, until the result is released."""
+    return Protection(_secrets, values)
 
 
-def scrub(text: str) -> str:
-    found = [(secret, head) for secret, head in _secrets.copy().items() if head in text]
-    for secret, _ in sorted(found, key=lambda pair: -len(pair[0])):
-        text = text.replace(secret, "[secret]")
-    for secret, head in found:
-        first, *rests = text.split(head)
-        tail = secret[len(head) :]
-        rests = [rest[len(commonprefix([rest, tail])) :] for rest in rests]  # noqa: RUF071
-        text = "[secret]".join([first, *rests])
-    return text
+def scrub(text: str, limit: int | None = None) -> str:
+    return _secrets.scrub(text, limit)
 
 
 def describe(error: BaseException | str) -> str:
@@ -47,7 +27,7 @@ def describe(error: BaseException | str) -> str:
     if not isinstance(error, str):
         ours = any(kind.__module__.startswith("hermit.") for kind in type(error).__mro__)
         error = str(error) if ours else f"{type(error).__name__}: {error}".removesuffix(": ")
-    return scrub(error)[:1000].encode(errors="replace").decode().replace("\0", "")
+    return scrub(error, 1000).encode(errors="replace").decode().replace("\0", "")
 
 
 class Formatter(logging.Formatter):

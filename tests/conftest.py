@@ -8,6 +8,7 @@ from agents import backends
 from channel_plugins.registry import registry
 from hermit import logs
 from hermit.gateway import backoff, core, health, line, preview, prompt, scheduler
+from hermit.scrubber import Scrubber
 from tests.fakes.model import FakeModel
 from tests.support.chat import Chat
 from tests.support.gateway import InProcess, Process, free_port
@@ -28,7 +29,7 @@ def pytest_runtest_makereport(item, call):
 @pytest.fixture(autouse=True)
 def own_secrets(monkeypatch):
     """One test's token, such as "revoked", must not be scrubbed from another's errors."""
-    monkeypatch.setattr(logs, "_secrets", {})
+    monkeypatch.setattr(logs, "_secrets", Scrubber())
 
 
 @pytest.fixture

@@ -1,6 +1,10 @@
+import cProfile
 import json
 import logging
+import pstats
 import sys
+from urllib.parse import quote, quote_plus
+from uuid import uuid4
 
 import pytest
 
@@ -53,3 +57,51 @@ def test_most_of_a_secret_is_scrubbed_like_the_whole():
     secret = "half-" + "abcdefghij" * 4
     logs.protect([secret])
     assert logs.describe(f"Refused: {secret:.40}, twice") == "Refused: [secret], twice"
+
+
+@pytest.mark.parametrize("secret", ["pw", "cat", "4711", "x9-k", "answer", "p ä&s"])
+@pytest.mark.parametrize(
+    "printed",
+    [
+        lambda secret: f"535 login failed for bot with {secret}.",
+        lambda secret: f"imaps://bot:{quote(secret)}@mail.example",
+        lambda secret: f"/in?to={quote_plus('bot:' + secret)}",
+        lambda secret: repr(f"PASS\0{secret}\r\n".encode()),
+        lambda secret: f"密码{secret}错误",
+    ],
+)
+def test_a_short_or_wordlike_password_is_scrubbed_from_other_peoples_text(secret, printed):
+    logs.protect([secret])
+    said = logs.describe(printed(secret))
+    assert said.count("[secret]") == 1
+    assert said.startswith(printed("!").partition("!")[0].partition("%21")[0])
+
+
+def test_a_short_password_is_not_seen_in_longer_words_and_numbers():
+    logs.protect(["cat", "4711"])
+    assert logs.describe("Bad certificate on port 47110") == "Bad certificate on port 47110"
+
+
+def test_our_log_lines_stay_whole_and_scrubbing_twice_changes_nothing():
+    logs.protect(["longer", "secret"])
+    line = logs.Formatter().format(
+        record("Turn 7 is no longer held here. " + logs.describe("PASS secret"))
+    )
+    assert line.endswith("Turn 7 is no longer held here. PASS [secret]")
+
+
+def test_a_secret_that_is_cut_by_the_length_limit_leaves_no_part():
+    logs.protect([secret := "4242:" + "k" * 30])
+    assert logs.describe("x" * 995 + secret) == "x" * 995 + "[secret]"
+
+
+def test_the_work_does_not_grow_with_the_number_of_secrets():
+    def calls():
+        with cProfile.Profile() as profile:
+            assert logs.describe("No /xoxb-0-ab12/x") == "No /[secret]/x"
+        return pstats.Stats(profile).total_calls
+
+    logs.protect(["xoxb-0-ab12"])
+    few = calls()
+    logs.protect(f"xoxb-{number}-{uuid4().hex}" for number in range(30_000))
+    assert calls() <= few

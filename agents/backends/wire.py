@@ -77,8 +77,7 @@ def quote(said: Any) -> str:
         inner := said.get("error") or said.get("message") or said.get("detail")
     ):
         said = said["message"] if isinstance(inner, str) and said.get("message") else inner
-    # Scrubbed first, since half a secret would no longer be recognised.
-    return " ".join(scrub(str(said))[:_QUOTED_CHARACTERS].split())
+    return " ".join(scrub(str(said), _QUOTED_CHARACTERS).split())
 
 
 def refusal(status: int, headers: Mapping[str, str], body: Any, who: str = "The agent") -> Failed:

@@ -9,6 +9,7 @@ from agents.models import Agent, Channel, Installation
 from channel_plugins import configs
 from hermit.gateway.bus import Payload
 from hermit.gateway.line import Line
+from hermit.gateway.live_secrets import LiveSecrets
 from hermit.gateway.runtime import db
 from hermit.logs import describe
 from hermit.sdk import AgentBackend
@@ -68,6 +69,7 @@ class Pool:
         self.revision = -1
         self._lock = asyncio.Lock()
         self._closing: dict[str, asyncio.Task[None]] = {}
+        self._secrets = LiveSecrets()
         gateway.bus.subscribe("config", lambda _: gateway.spawn(self.refresh()))
         gateway.bus.subscribe("signed_out", self._signed_out)
 
@@ -82,6 +84,8 @@ class Pool:
             await self.refresh()
         while (line := self.lines.get(channel_id)) and not line.started.is_set():
             await line.started.wait()
+        if line:
+            self._secrets.used_here(line.row.agent_id)
         return line
 
     async def settled(self, channel_id: str) -> None:
@@ -103,16 +107,19 @@ class Pool:
         for agent in changes.agents:
             before = self.agents.get(agent.row.id)
             self.agents[agent.row.id] = agent
+            self._secrets.hold_agent(agent.row, agent.backend)
             if before and before.row.max_concurrent_turns != agent.row.max_concurrent_turns:
                 self._gateway.scheduler.sweep_soon()
         for agent_id in self.agents.keys() - changes.agent_ids:
             del self.agents[agent_id]
+            self._secrets.drop_agent(agent_id)
             self._gateway.scheduler.stop_agent(agent_id)
         for row in changes.channels:
             current = self.lines.get(row.id)
             if row.agent_id not in self.agents or (current and current.revision == row.revision):
                 continue
             self._retire(row.id)
+            self._secrets.hold_channel(row)
             self.lines[row.id] = Line(self._gateway, row, after=self._closing.get(row.id))
         for channel_id in self.lines.keys() - changes.channel_ids:
             self._retire(channel_id)
@@ -120,6 +127,7 @@ class Pool:
     def _retire(self, channel_id: str) -> None:
         if line := self.lines.pop(channel_id, None):
             task = self._closing[channel_id] = self._gateway.spawn(line.close())
+            self._secrets.drop_channel(line.row, task)
             task.add_done_callback(
                 lambda _: self._closing.get(channel_id) is task and self._closing.pop(channel_id)
             )

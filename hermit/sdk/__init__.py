@@ -1,11 +1,13 @@
 """The public contract for channel plugins and agents. It imports no Django."""
 
+from hermit.sdk.acceptance import preparing
 from hermit.sdk.backend import AgentBackend, AgentRequest, Discovery, HistoryEntry, ReceivedFile
 from hermit.sdk.caches import ExpiringToken, Names
 from hermit.sdk.config import (
     BaseUrl,
     ChannelConfig,
     Config,
+    Endpoint,
     HeaderToken,
     Secret,
     Token,
@@ -22,6 +24,7 @@ from hermit.sdk.errors import (
     Refused,
     RetryLater,
     StorageError,
+    Unreadable,
 )
 from hermit.sdk.events import (
     AgentEvent,
@@ -52,7 +55,7 @@ from hermit.sdk.messages import (
     Remark,
     Sender,
 )
-from hermit.sdk.payloads import read_json
+from hermit.sdk.payloads import read_json, unix_time
 from hermit.sdk.routes import HttpError, Request, Response, Route, require_match
 from hermit.sdk.setup import (
     AwaitingExternal,
@@ -94,6 +97,7 @@ __all__ = [
     "Destination",
     "Discovery",
     "Done",
+    "Endpoint",
     "ExpiringToken",
     "Failed",
     "File",
@@ -136,13 +140,16 @@ __all__ = [
     "Token",
     "ToolEnded",
     "ToolStarted",
+    "Unreadable",
     "Url",
     "advanced",
     "collect",
     "is_hosted_at",
+    "preparing",
     "read_json",
     "require_match",
     "retry_after",
     "together",
+    "unix_time",
     "unpasted",
 ]

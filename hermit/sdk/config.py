@@ -2,9 +2,10 @@
 
 import re
 from collections.abc import Mapping
-from typing import Annotated, Any, TypeVar
+from typing import Annotated, Any, ClassVar, Self, TypeVar, get_args
 
 from pydantic import AfterValidator, BaseModel, BeforeValidator, ConfigDict, Field, ValidationError
+from pydantic_core import core_schema
 from yarl import URL
 
 from hermit.sdk.errors import Refused
@@ -63,6 +64,53 @@ HeaderToken = Annotated[Secret, AfterValidator(_bare_token)]
 ProxyUrl = Annotated[Secret, AfterValidator(_web_address)]
 
 
+class Endpoint(str):
+    """A server of any scheme, as `ircs://irc.example.org:6697`. It is guarded as a `Url` is.
+
+    A subclass names the schemes that it takes, with their usual ports:
+
+        class IrcServer(Endpoint):
+            ports = {"ircs": 6697, "irc": 6667}
+
+    With no `ports`, any scheme is taken, and the port must be written.
+    """
+
+    ports: ClassVar[Mapping[str, int]] = {}
+    scheme: str
+    host: str
+    port: int
+    path: str
+    """Empty if there is none."""
+
+    def __new__(cls, address: str) -> Self:
+        starts = " or ".join(f"{scheme}://" for scheme in cls.ports) or "its scheme and ://"
+        try:
+            url = URL(address)
+        except ValueError:
+            raise ValueError("must have a valid host, and a port from 1 to 65535") from None
+        taken = url.scheme in cls.ports if cls.ports else url.scheme
+        if not (taken and url.raw_host) or re.search(r"\s", address):
+            raise ValueError(f"must be a full address that starts with {starts}")
+        if "@" in url.raw_authority:
+            raise ValueError("must not contain a user name or password")
+        if not (port := cls.ports.get(url.scheme) if url.explicit_port is None else url.port):
+            raise ValueError("must have a port from 1 to 65535")
+        self = super().__new__(cls, address)
+        self.scheme, self.host, self.port = url.scheme, url.raw_host, port
+        self.path = url.path.removesuffix("/")
+        return self
+
+    @classmethod
+    def __get_pydantic_core_schema__(cls, *_: Any) -> core_schema.CoreSchema:
+        return core_schema.no_info_after_validator_function(
+            lambda text: cls(unpasted(text)), core_schema.str_schema()
+        )
+
+    @classmethod
+    def __get_pydantic_json_schema__(cls, *_: Any) -> dict[str, Any]:
+        return {"type": "string", "x-address": True}
+
+
 def advanced(default: Any, **options: Any) -> Any:
     """A `Field` that the form folds away under "Advanced"."""
     return Field(default, json_schema_extra={"x-advanced": True}, **options)
@@ -78,6 +126,15 @@ class Config(BaseModel):
         hide_input_in_errors=True,
         defer_build=True,
     )
+
+    @classmethod
+    def __pydantic_init_subclass__(cls, **options: Any) -> None:
+        """pydantic does not validate defaults, so an `Endpoint`'s would stay plain text."""
+        super().__pydantic_init_subclass__(**options)
+        for field in cls.model_fields.values():
+            for kind in (field.annotation, *get_args(field.annotation)):
+                if Endpoint in getattr(kind, "__mro__", ()) and isinstance(field.default, str):
+                    field.validate_default = True
 
 
 class ChannelConfig(Config):

@@ -40,8 +40,12 @@ def test(agent: Agent) -> Trial:
     if live.backend is None:
         return Trial(False, "", live.error, 0)
     answer, began = Answer(), time.monotonic()
-    end = runtime.call_out(lambda http: _ask(live, answer, http))
-    seconds = round(time.monotonic() - began, 3)
+    with configs.protect(live.backend.config_model, agent.config):
+        end = runtime.call_out(lambda http: _ask(live, answer, http))
+        return _outcome(answer, end, round(time.monotonic() - began, 3))
+
+
+def _outcome(answer: Answer, end: Completed | Failed, seconds: float) -> Trial:
     text = answer.text().strip() or ", ".join(file.name for file in answer.files)
     if isinstance(end, Failed):
         return Trial(False, "", describe(end.details), seconds)
@@ -79,18 +83,18 @@ def discover(
     given = {key: value for key, value in values.items() if value != ""}
     model = _lenient(backend.config_model) if backend.config_model else None
     clean = configs.revise(model, stored, given, admin)
-    configs.protect(model, clean)
 
     async def in_time(http: Http) -> Discovery:
         async with asyncio.timeout(DISCOVERY_SECONDS):
             return await ask(clean, http)
 
-    try:
-        return runtime.call_out(in_time)
-    except TimeoutError:
-        raise Invalid(f"The server did not answer within {DISCOVERY_SECONDS} s.") from None
-    except Exception as error:
-        raise Invalid(describe(error), field=getattr(error, "field", None)) from None
+    with configs.protect(model, clean):
+        try:
+            return runtime.call_out(in_time)
+        except TimeoutError:
+            raise Invalid(f"The server did not answer within {DISCOVERY_SECONDS} s.") from None
+        except Exception as error:
+            raise Invalid(describe(error), field=getattr(error, "field", None)) from None
 
 
 @cache
