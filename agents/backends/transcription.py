@@ -6,16 +6,30 @@ from typing import Any
 
 from aiohttp import FormData
 from pydantic import Field
+from yarl import URL
 
 from agents.backends import wire
 from agents.backends.fields import OptionalKey
 from agents.backends.openai import DEFAULT_URL, ApiUrl, endpoint
 from channel_plugins import configs
-from hermit.sdk import Config, Http, ReceivedFile, Refused, RetryLater, Token, advanced
+from hermit.sdk import (
+    Config,
+    Http,
+    HttpResponse,
+    ReceivedFile,
+    Refused,
+    RetryLater,
+    Token,
+    advanced,
+)
 
 SECONDS = 120
 ATTEMPTS = 3
 LONGEST_WAIT = 10
+MODEL = "gpt-transcribe"
+_WHISPER = "whisper-1"
+_RETIRED = (_WHISPER, "gpt-4o-transcribe", "gpt-4o-mini-transcribe")
+"""OpenAI shuts these down on 2027-02-26, with their snapshots and variants."""
 _WHO = "The transcription server"
 _EXTENSIONS = {
     "flac": "flac",
@@ -33,7 +47,12 @@ _EXTENSIONS = {
 class TranscriptionConfig(Config):
     base_url: ApiUrl = Field(DEFAULT_URL, title="Base URL", description="It usually ends in /v1.")
     api_key: OptionalKey = Field(None, title="API key", description="Local servers may need none.")
-    model: Token = Field("whisper-1", min_length=1, title="Model")
+    model: Token = Field(
+        MODEL,
+        min_length=1,
+        title="Model",
+        description=f"At OpenAI, {MODEL} is used in place of a retired model such as {_WHISPER}.",
+    )
     language: Token = advanced(
         "", title="Language", description="A code such as en. Leave empty to detect it."
     )
@@ -56,17 +75,14 @@ async def transcript(values: Mapping[str, Any], file: ReceivedFile, http: Http) 
 async def _transcribe(
     config: TranscriptionConfig, file: ReceivedFile, data: bytes, http: Http
 ) -> str:
-    form = FormData({"model": config.model})
-    if config.language:
-        form.add_field("language", config.language)
-    form.add_field("file", data, filename=_name(file), content_type=file.media_type)
-    response = await http.request(
-        "POST",
-        endpoint(config.base_url, "/audio/transcriptions"),
-        data=form,
-        headers=wire.authorization(config.api_key),
-        timeout=SECONDS,
-    )
+    at_openai = (URL(config.base_url).host or "").endswith("api.openai.com")
+    model = MODEL if at_openai and config.model.startswith(_RETIRED) else config.model
+    response = await _post(config, model, file, data, http)
+    unknown = response.status in (400, 404, 422) and "model" in response.text.lower()
+    if unknown and model == MODEL and not at_openai:
+        # Many other servers answer to this name, whichever model they run.
+        again = await _post(config, _WHISPER, file, data, http)
+        response = response if again.status in (400, 404, 422) else again
     if response.status != 200:
         failed = wire.refusal(response.status, response.headers, response.body, _WHO)
         if failed.retryable:
@@ -78,6 +94,22 @@ async def _transcribe(
     if not text.strip():
         raise Refused("No words were heard in it.")
     return text.strip()
+
+
+async def _post(
+    config: TranscriptionConfig, model: str, file: ReceivedFile, data: bytes, http: Http
+) -> HttpResponse:
+    form = FormData({"model": model})
+    if config.language:
+        form.add_field("languages[]" if MODEL in model else "language", config.language)
+    form.add_field("file", data, filename=_name(file), content_type=file.media_type)
+    return await http.request(
+        "POST",
+        endpoint(config.base_url, "/audio/transcriptions"),
+        data=form,
+        headers=wire.authorization(config.api_key),
+        timeout=SECONDS,
+    )
 
 
 def _name(file: ReceivedFile) -> str:

@@ -48,6 +48,9 @@ class FakeModel(FakeServer):
         self.headers = []
         self.recordings = []
         """(file name, bytes) of each transcription."""
+        self.speech_models = {"small", "whisper-1", "gpt-transcribe"}
+        self.transcriptions = []
+        """The other fields of each."""
         self.transcript = "Hello from a voice note."
         self.running = 0
         self.cancelled = 0
@@ -100,9 +103,15 @@ class FakeModel(FakeServer):
             return _error(400, "'model' and 'file' are required.")
         if not re.search(r"\.(flac|m4a|mp3|mp4|mpeg|mpga|oga|ogg|wav|webm)$", file.filename):
             return _error(400, "Invalid file format.")
+        if form["model"] not in self.speech_models:
+            return _error(404, f"The model `{form['model']}` does not exist.")
+        language = "languages[]" if form["model"] == "gpt-transcribe" else "language"
+        if unknown := set(form) - {"model", "file", language}:
+            return _error(400, f"Unknown parameter: {unknown.pop()}.")
         if self._scripts and isinstance(refusal := next(iter(self._scripts[0]), None), Refusal):
             self._scripts.pop(0)
             return _error(refusal.status, refusal.message, refusal.headers)
+        self.transcriptions.append({key: form[key] for key in form if key != "file"})
         self.recordings.append((file.filename, file.file.read()))
         return web.json_response({"text": self.transcript})
 
