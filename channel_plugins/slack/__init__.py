@@ -8,13 +8,20 @@ from channel_plugins.slack.inbox import Inbox
 from channel_plugins.slack.markup import FORMAT
 from channel_plugins.slack.outbound import Outbound
 from channel_plugins.slack.setup import SlackSetup, socket_steps
+from channel_plugins.slack.status import Status
 from hermit.sdk import ChannelContext, ChannelHandle, ChannelManifest
 
 
 async def start(config: SlackConfig, ctx: ChannelContext) -> ChannelHandle:
     assert ctx.account
     api, secret = Api(config, ctx.http), config.signing_secret
-    inbox, outbound = Inbox(api, ctx, ctx.account), Outbound(api)
+    inbox, status = Inbox(api, ctx, ctx.account), Status(api)
+    outbound = Outbound(api, status)
+
+    async def stop() -> None:
+        await inbox.names.stop()
+        await status.stop()
+
     return ChannelHandle(
         routes={f"POST {webhook.PATH}": webhook.route(secret, inbox)} if secret else {},
         webhook_instructions="" if config.app_token else webhook.INSTRUCTIONS,
@@ -25,13 +32,13 @@ async def start(config: SlackConfig, ctx: ChannelContext) -> ChannelHandle:
         delete=outbound.delete,
         stream=outbound,
         can_stream=outbound.can_stream,
-        typing=outbound.typing,
+        typing=status.show,
         send_file=outbound.send_file,
         download=outbound.download,
         thread_history=inbox.thread_history,
         resolve=outbound.resolve,
         check=lambda: checks.diagnose(api, ctx.url(webhook.PATH)),
-        stop=inbox.names.stop,
+        stop=stop,
         text=FORMAT,
         # Slack allows about 50 edits and 100 appends a minute in a workspace, and short bursts.
         preview_interval=1.5,

@@ -23,6 +23,8 @@ SCOPES = {
     "files:read": "receive files",
     "files:write": "send files",
 }
+AGENT_SCOPE = "assistant:write"
+"""It comes with declaring the app as an agent. Without it, only the status is lost."""
 EVENTS = (
     "app_mention",
     "message.im",
@@ -41,11 +43,12 @@ def app_manifest(name: str, request_url: str | None, redirect_uri: str | None) -
     return {
         "display_information": {"name": name},
         "features": {
+            "agent_view": {"agent_description": "An AI agent that answers your messages."},
             "bot_user": {"display_name": name, "always_online": True},
             "app_home": {"messages_tab_enabled": True, "messages_tab_read_only_enabled": False},
         },
         "oauth_config": {
-            "scopes": {"bot": list(SCOPES)},
+            "scopes": {"bot": [*SCOPES, AGENT_SCOPE]},
             **({"redirect_urls": [redirect_uri]} if redirect_uri else {}),
         },
         "settings": {

@@ -4,11 +4,16 @@ import re
 from contextlib import suppress
 
 from channel_plugins.slack.api import Api
-from channel_plugins.slack.app import SCOPES
+from channel_plugins.slack.app import AGENT_SCOPE, SCOPES
 from channel_plugins.slack.config import SlackConfig
 from hermit.sdk import Account, ChannelError, Finding, Http, NeedsSetup, Refused
 
 REINSTALL = "Add them under OAuth & Permissions, and reinstall the app."
+DECLARE = (
+    "It still answers, but Slack is retiring the call that shows it working in a thread. In the "
+    f"app's settings, turn on the Agents feature, which adds the scope {AGENT_SCOPE}, and "
+    "reinstall the app. Workspace guests cannot use an app that is an agent."
+)
 
 
 async def verify(config: SlackConfig, http: Http) -> Account:
@@ -35,8 +40,10 @@ async def diagnose(api: Api, request_url: str | None) -> list[Finding]:
     findings = [Finding(True, f"Signed in to {identity.get('team')} as {identity.get('user')}.")]
     if missing := _missing(list(SCOPES), scopes):
         findings.append(Finding(False, f"The app lacks these scopes: {missing}.", REINSTALL))
-    elif scopes:
+    elif scopes and AGENT_SCOPE in scopes:
         findings.append(Finding(True, "The app has every scope that Hermit uses."))
+    if scopes is not None and AGENT_SCOPE not in scopes:
+        findings.append(Finding(False, "The app is not declared as an agent.", DECLARE))
     if api.config.app_token:
         try:
             await api.socket_url()

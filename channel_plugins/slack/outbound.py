@@ -8,6 +8,7 @@ import orjson
 
 from channel_plugins.slack.api import Api, Json
 from channel_plugins.slack.markup import addition, as_plain
+from channel_plugins.slack.status import Status
 from hermit.sdk import (
     Address,
     Attachment,
@@ -16,6 +17,7 @@ from hermit.sdk import (
     Outgoing,
     OutgoingFile,
     Refused,
+    preparing,
     unpasted,
 )
 
@@ -25,8 +27,9 @@ _TARGET = re.compile(r"([CDGUW][A-Z0-9]+)(?::([0-9]+\.[0-9]+))?")
 
 
 class Outbound:
-    def __init__(self, api: Api) -> None:
+    def __init__(self, api: Api, status: Status) -> None:
         self._api = api
+        self._status = status
 
     async def send(self, message: Outgoing) -> str:
         # Slack fetches the links that it unfurls, and an agent can be talked into writing any.
@@ -53,21 +56,12 @@ class Outbound:
             "chat.delete", ("message_not_found",), channel=address["channel"], ts=ref
         )
 
-    async def typing(self, address: Address) -> None:
-        """Slack has a status line in threads only."""
-        if thread := address.get("thread_ts"):
-            await self._api.call(
-                "assistant.threads.setStatus",
-                channel_id=address["channel"],
-                thread_ts=thread,
-                status="is thinking…",
-            )
-
     def can_stream(self, address: Address) -> bool:
         return bool(address.get("thread_ts"))
 
     async def start(self, message: Outgoing) -> str:
         address = message.address
+        self._status.renew(address)
         started = await self._api.call(
             "chat.startStream",
             channel=address["channel"],
@@ -79,9 +73,11 @@ class Outbound:
         return str(started["ts"])
 
     async def update(self, ref: str, message: Outgoing, shown: str) -> None:
+        self._status.renew(message.address)
         await self._append("chat.appendStream", ref, message, shown)
 
     async def finish(self, ref: str, message: Outgoing, shown: str) -> None:
+        self._status.end(message.address)
         if message.source.startswith(shown):
             await self._append("chat.stopStream", ref, message, shown)
         else:
@@ -90,13 +86,14 @@ class Outbound:
 
     async def send_file(self, file: OutgoingFile) -> None:
         api = self._api
-        slot = await api.call(
-            "files.getUploadURLExternal", filename=file.name, length=len(file.data)
-        )
-        # The address is signed, so the token stays here.
-        upload = await api.http.request(
-            "POST", slot["upload_url"], data=file.data, timeout=UPLOAD_SECONDS
-        )
+        with preparing():
+            slot = await api.call(
+                "files.getUploadURLExternal", filename=file.name, length=len(file.data)
+            )
+            # The address is signed, so the token stays here.
+            upload = await api.http.request(
+                "POST", slot["upload_url"], data=file.data, timeout=UPLOAD_SECONDS
+            )
         upload.raise_if_temporary()
         if upload.status != 200:
             raise Refused(f"Slack refused the upload with status {upload.status}.")
@@ -137,6 +134,7 @@ class Outbound:
 
     async def _in_thread(self, method: str, address: Address, **arguments: Any) -> Json:
         """Or outside it, if its root takes no replies."""
+        self._status.end(address)
         if thread := address.get("thread_ts"):
             answer = await self._api.call(method, _NO_THREAD, thread_ts=thread, **arguments)
             if answer["ok"]:
@@ -149,7 +147,8 @@ class Outbound:
 
     async def _end_stream(self, ref: str, address: Address) -> None:
         ended = ("message_not_in_streaming_state",)
-        await self._api.call("chat.stopStream", ended, channel=address["channel"], ts=ref)
+        with preparing():
+            await self._api.call("chat.stopStream", ended, channel=address["channel"], ts=ref)
 
 
 def _content(message: Outgoing) -> Json:

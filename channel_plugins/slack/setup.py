@@ -6,7 +6,7 @@ from typing import Any
 from urllib.parse import urlencode
 
 from channel_plugins.slack.api import Api, result
-from channel_plugins.slack.app import SCOPES, creation_link
+from channel_plugins.slack.app import AGENT_SCOPE, SCOPES, creation_link
 from channel_plugins.slack.checks import try_out
 from channel_plugins.slack.config import API_BASE, SlackConfig
 from hermit.sdk import (
@@ -154,7 +154,7 @@ async def _begin_install(values: Mapping[str, str], ctx: SetupContext) -> dict[s
     redirect = await ctx.oauth_redirect()
     query = {
         "client_id": values["client_id"],
-        "scope": ",".join(SCOPES),
+        "scope": ",".join([*SCOPES, AGENT_SCOPE]),
         "redirect_uri": redirect.redirect_uri,
         "state": redirect.state,
     }

@@ -22,10 +22,10 @@ NAMES = {ANN: "Ann", BOB: "Bob", BOT: "hermit"}
 SCOPES = {
     "chat:write", "app_mentions:read", "im:history", "channels:history", "groups:history",
     "mpim:history", "channels:read", "groups:read", "mpim:read", "users:read", "im:write",
-    "im:read", "files:read", "files:write",
+    "im:read", "files:read", "files:write", "assistant:write",
 }  # fmt: skip
 _NEEDS = {"chat": "chat:write", "users": "users:read", "bots": "users:read", "files": "files:write"}
-_TAKE_JSON = ("chat.", "assistant.", "auth.", "apps.")
+_TAKE_JSON = ("chat.", "agents.", "assistant.", "auth.", "apps.")
 _PING = re.compile(r"<[!@][^<>]*>")
 
 
@@ -62,6 +62,8 @@ class FakeSlack(FakeServer):
         self.request_url = None
         """Set it to a channel's webhook URL to use the Events API."""
         self.unacked = {}
+        self.sessions = {}
+        """The status of each agent session, by its thread's `ts`. A message does not change it."""
         self._history, self._files, self._slots, self._tickets = [], {}, {}, set()
         self._failures, self._holds = defaultdict(list), {}
         self._clock = 0
@@ -300,6 +302,14 @@ class FakeSlack(FakeServer):
         ]
         page = self._page("messages", replies, limit, cursor)
         return {**page, "messages": root + page["messages"]}
+
+    def _agents_sessions_setStatus(self, channel_id, thread_ts, status):
+        if "assistant:write" not in self.scopes:
+            raise SlackError("not_authorized")
+        if status not in ("active", "processing", "suspended", "closed"):
+            raise SlackError("invalid_arguments")
+        self.sessions[thread_ts] = status
+        return {"status": status}
 
     def _assistant_threads_setStatus(self, channel_id, thread_ts, status):
         return {}

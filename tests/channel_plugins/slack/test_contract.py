@@ -1,3 +1,5 @@
+import time
+
 import pytest
 
 from channel_plugins.slack import manifest
@@ -8,13 +10,15 @@ from tests.fakes.slack import DM
 class Events:
     manifest = manifest
     session = DM
+    has_times = True
 
     @pytest.fixture
     def platform(self, slack):
+        self.began = int(time.time())
         return slack
 
     def event(self, number, text):
-        return self.fake.payload(self.fake.message(text, ts=f"1.{number}"))
+        return self.fake.payload(self.fake.message(text, ts=f"{self.began}.{number}"))
 
     def ignored_event(self):
         return self.fake.payload(self.fake.message("renamed it", subtype="channel_name"))

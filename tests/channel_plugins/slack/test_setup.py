@@ -28,6 +28,7 @@ async def test_the_link_fills_in_the_app(setup):
     app = app_in(setup.first.instructions)
     assert app["settings"]["socket_mode_enabled"]
     assert set(app["oauth_config"]["scopes"]["bot"]) == SCOPES
+    assert app["features"]["agent_view"]["agent_description"]
     assert not app["features"]["app_home"]["messages_tab_read_only_enabled"]
     fields = [(field.key, field.type, field.error) for field in setup.first.fields]
     assert fields == [("bot_token", "password", ""), ("app_token", "password", "")]

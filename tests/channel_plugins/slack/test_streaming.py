@@ -85,20 +85,3 @@ async def test_a_failed_turn_ends_its_stream(slack, hermit, agent):
     await hermit.finished()
     [message] = slack.posted
     assert message.text.startswith("Sorry") and not message.streaming
-
-
-async def test_a_thread_shows_a_status_before_any_text(slack, agent):
-    agent.will(asyncio.Event())
-    root = await slack.say(f"<@{BOT}> go", channel=GENERAL)
-    calls = await until(lambda: slack.called("assistant.threads.setStatus"))
-    assert calls[0]["thread_ts"] == root
-
-
-async def test_a_refused_status_line_does_not_cost_the_answer(slack, channel, hermit, agent):
-    slack.fail("assistant.threads.setStatus", "method_deprecated")
-    gate = agent.will_pause("", "Done")
-    await slack.say(f"<@{BOT}> go", channel=GENERAL)
-    await until(lambda: slack.called("assistant.threads.setStatus"))
-    gate.set()
-    await hermit.finished()
-    assert slack.shown() == ["Done"]
