@@ -1,6 +1,6 @@
 """Writes to agents and channels, and the removal of what they stored."""
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 
 from django.core.files.storage import default_storage
@@ -23,13 +23,31 @@ def new_revision() -> Iterator[int]:
 def erase_turns(turns: QuerySet[Turn]) -> int:
     """With their files, in short transactions so that replies keep flowing."""
     total = 0
-    while batch := list(turns.only("id", "files").order_by()[:DELETE_BATCH]):
-        for turn in batch:
-            for file in turn.stored_files:
-                default_storage.delete(file["path"])
-        Turn.objects.filter(id__in=[turn.id for turn in batch]).only("id").delete()
+    while batch := list(turns.only("id", "files", "pending").order_by()[:DELETE_BATCH]):
+        settled = _paths(turn for turn in batch if not turn.pending)
+        for path in _paths(batch):
+            default_storage.delete(path)
+        rows = Turn.objects.filter(id__in=[turn.id for turn in batch])
+        with transaction.atomic():
+            listed = _paths(rows.only("files").order_by("id").select_for_update())
+            rows.only("id").delete()
+        # A turn at work may have stored these since. If it writes later still, it deletes its own.
+        for path in listed - settled:
+            default_storage.delete(path)
         total += len(batch)
     return total
+
+
+def _paths(turns: Iterable[Turn]) -> set[str]:
+    return {file["path"] for turn in turns for file in turn.stored_files}
+
+
+def in_folder(folder: str) -> tuple[list[str], list[str]]:
+    """The names of the store's folders and files. Each channel has a folder, named by its id."""
+    try:
+        return default_storage.listdir(folder)
+    except FileNotFoundError:
+        return [], []
 
 
 def erase_channel(channel: Channel) -> None:
@@ -37,6 +55,8 @@ def erase_channel(channel: Channel) -> None:
     conversations = Conversation.objects.filter(channel=channel)
     while batch := list(conversations.values_list("id", flat=True)[:DELETE_BATCH]):
         Conversation.objects.filter(id__in=batch).delete()
+    for name in in_folder(channel.id)[1]:
+        default_storage.delete(f"{channel.id}/{name}")
     with new_revision():
         Channel.objects.filter(id=channel.id).delete()
 

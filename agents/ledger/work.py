@@ -7,13 +7,15 @@ from typing import Any, NamedTuple
 import orjson
 
 from agents.journal import Transaction
-from agents.ledger import step
+from agents.ledger import step, withheld
 from agents.ledger.reports import fail_if_undelivered
 
 HISTORY_TURNS = 20
 GROUP_HISTORY_TURNS = 40
 HISTORY_TEXT = 12_000
 QUOTABLE_TURNS = 1000
+ERASED_CONTEXT = "[Erased]"
+"""Put on a running turn that may hold erased words: it then stores neither context nor memory."""
 
 
 class Past(NamedTuple):
@@ -93,6 +95,8 @@ def claim(tx: Transaction, conversation_id: int, holder: str, limit: int | None)
     work = Work(*row, *facts, [])  # type: ignore[call-arg]
     if work.status == "running":
         work.history = _history(tx, work)
+    elif work.kind == "outbound":
+        work.reply = withheld.text(tx, work.channel_id, work.message_id) or work.reply
     return work
 
 
@@ -145,9 +149,11 @@ def store_answer(tx: Transaction, work: Work, trace: str, memory: bytes | None) 
     """False if the turn was stopped meanwhile, or the claim is gone."""
     if memory:
         tx.lock("agents_conversation", work.conversation_id)
-    stored = tx.execute(
-        "UPDATE agents_turn SET status = ?, reason = ?, reply = ?, context = ?, files = ?,"
-        " trace = trace || ? WHERE id = ? AND holder = ? AND status <> 'stopped'",
+    stored = tx.one(
+        "UPDATE agents_turn SET status = ?, reason = ?, reply = ?,"
+        f" context = CASE context WHEN '{ERASED_CONTEXT}' THEN context ELSE ? END, files = ?,"
+        " trace = trace || ? WHERE id = ? AND holder = ? AND status <> 'stopped'"
+        f" RETURNING context <> '{ERASED_CONTEXT}'",
         work.status,
         work.reason,
         work.reply,
@@ -156,8 +162,8 @@ def store_answer(tx: Transaction, work: Work, trace: str, memory: bytes | None) 
         trace,
         work.id,
         work.holder,
-    ).rowcount
-    if stored and memory:
+    )
+    if stored and stored[0] and memory:
         tx.execute(
             "UPDATE agents_conversation SET memory = ? WHERE id = ?", memory, work.conversation_id
         )
@@ -190,7 +196,8 @@ def finish(tx: Transaction, work: Work, trace: str, heard: bool) -> tuple[bool, 
     """Whether the conversation has more to do, and the reason if a report fails the turn."""
     tx.lock("agents_conversation", work.conversation_id)
     row = tx.one(
-        "UPDATE agents_turn SET status = ?, reason = ?, reply = ?, delivery = ?,"
+        "UPDATE agents_turn SET status = ?, reason = ?,"
+        " reply = CASE kind WHEN 'outbound' THEN reply ELSE ? END, delivery = ?,"
         " heard = heard OR ?, trace = trace || ?, pending = FALSE, holder = NULL, finished_at = ?"
         " WHERE id = ? AND holder = ? RETURNING reports",
         work.status,
@@ -203,6 +210,8 @@ def finish(tx: Transaction, work: Work, trace: str, heard: bool) -> tuple[bool, 
         work.id,
         work.holder,
     )
+    if row and work.kind == "outbound":
+        withheld.forget_text(tx, work.channel_id, work.message_id)
     reason = fail_if_undelivered(tx, work.id, work.expires_at, row[0]) if row and row[0] else ""
     return tx.one(_HEAD, work.conversation_id) is not None, reason
 

@@ -1,4 +1,4 @@
-"""Files on their way through Django's storage, in both directions."""
+"""Files on their way through Django's storage. Its turn lists a file before it is written."""
 
 import asyncio
 import io
@@ -13,9 +13,11 @@ import orjson
 from django.core.files import File as StorageFile
 from django.core.files.storage import default_storage
 
+from agents.ledger import work as ledger
 from hermit.gateway.backoff import backoff
 from hermit.gateway.claim import Claim, Expired
 from hermit.gateway.ingress import one_line
+from hermit.gateway.node import ClaimLost
 from hermit.logs import describe
 from hermit.sdk import Attachment, ChannelHandle, File, ReceivedFile, Refused, RetryLater
 
@@ -28,6 +30,8 @@ MAX_DOWNLOAD_BYTES = 25 << 20
 MAX_DOWNLOADS = 20
 DOWNLOAD_ATTEMPTS = 3
 LONGEST_STORE_WAIT = 30.0
+LONGEST_WRITE_WAIT = 3.0
+"""For a turn that is told to stop while it stores a file."""
 _PICTURES = ("image/jpeg", "image/png", "image/gif", "image/webp")
 _TOO_LARGE = f"It is over {MAX_DOWNLOAD_BYTES >> 20} MiB."
 
@@ -46,7 +50,7 @@ async def patiently(claim: Claim, use: Callable[[], Awaitable[T]]) -> T:
     for failures in itertools.count(1):
         try:
             return await use()
-        except FileNotFoundError:
+        except (FileNotFoundError, ClaimLost):
             raise
         except Exception as error:
             if time.time() > claim.work.expires_at:
@@ -84,16 +88,20 @@ async def fetch(
             else:
                 files.append(file)
             claim.note("file", f"{attachment.name}: {file.size:,} bytes.")
+        except ClaimLost:
+            raise
         except Exception as error:
             claim.note("file_unread", f"{attachment.name}: {describe(error)}")
             unreadable.append(f"the file {attachment.name}")
-    if claim.work.files:
-        await claim.save()
     return files, transcripts, unreadable
 
 
 async def keep_for_sending(claim: Claim, files: Sequence[File], handle: ChannelHandle) -> str:
     """Store the agent's files. Gives text to add to the answer if the channel cannot send them."""
+    if claim.work.files:
+        for earlier in (file for file in listed(claim) if file["outgoing"]):
+            # Of a start that did not finish. They would be sent with this answer.
+            await patiently(claim, partial(_discard, claim, earlier["path"]))
     for number, file in enumerate(files):
         await patiently(claim, partial(_keep_outgoing, claim, number, file))
     if not files or handle.send_file:
@@ -150,13 +158,7 @@ async def _keep(
 ) -> ReceivedFile:
     """The path holds nothing that a sender chose, and a turn that runs again reuses it."""
     work = claim.work
-    wanted, size = f"{work.channel_id}/{work.id}-{slot}", content.seek(0, io.SEEK_END)
-
-    def save() -> str:
-        default_storage.delete(wanted)
-        return default_storage.save(wanted, StorageFile(content))
-
-    path = await asyncio.to_thread(save)
+    path, size = f"{work.channel_id}/{work.id}-{slot}", content.seek(0, io.SEEK_END)
     entry = {
         "name": name,
         "media_type": media_type,
@@ -164,5 +166,41 @@ async def _keep(
         "path": path,
         "outgoing": slot.startswith("out"),
     }
-    work.files = orjson.dumps([*(f for f in listed(claim) if f["path"] != path), entry]).decode()
+    _list(claim, path, entry)
+    # A thread cannot be cancelled, so what must follow the write goes on even if the turn stops.
+    writing = asyncio.ensure_future(_write(claim, path, content))
+    try:
+        await asyncio.shield(writing)
+    except asyncio.CancelledError:
+        await asyncio.wait([writing], timeout=LONGEST_WRITE_WAIT)
+        raise
     return ReceivedFile(name=name, media_type=media_type, size=size, read=partial(read, path))
+
+
+async def _write(claim: Claim, path: str, content: IO[bytes]) -> None:
+    def save() -> None:
+        default_storage.delete(path)
+        if (saved := default_storage.save(path, StorageFile(content))) != path:
+            default_storage.delete(saved)  # another start of this turn has just written it
+
+    await claim.save()
+    try:
+        await asyncio.to_thread(save)
+    except Exception:
+        await _discard(claim, path)
+        await claim.save()
+        raise
+    if await claim.read(ledger.outcome, claim.work.id) is None:
+        await _discard(claim, path)  # the turn was erased meanwhile
+        raise ClaimLost
+
+
+async def _discard(claim: Claim, path: str) -> None:
+    await asyncio.to_thread(default_storage.delete, path)
+    _list(claim, path)
+
+
+def _list(claim: Claim, path: str, *entries: dict[str, Any]) -> None:
+    """Put these in place of the path's entry."""
+    files = [*(file for file in listed(claim) if file["path"] != path), *entries]
+    claim.work.files = orjson.dumps(files).decode() if files else ""

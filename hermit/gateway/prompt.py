@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING
 from agents.ledger import storable
 from agents.ledger import work as ledger
 from agents.ledger.work import Past
-from hermit.gateway import access, attachments
+from hermit.gateway import access, attachments, quotes
 from hermit.gateway.claim import Claim
 from hermit.gateway.envelope import Envelope
 from hermit.logs import describe
@@ -156,6 +156,7 @@ async def _said_before(
         remarks.append(("In reply to", envelope.quoted))
     if not remarks:
         return []
+    passing = await quotes.passing(claim, [remark for _, remark in remarks])
     ids = [remark.sender.id for _, remark in remarks]
     people = await claim.read(ledger.sender_statuses, work.channel_id, "person", ids)
     group = None
@@ -168,6 +169,9 @@ async def _said_before(
         f"[{label}: {' '.join(remark.sender.name.split()) or 'Someone'}: "
         f"{_indented(remark.text[:REMARK_CHARACTERS])}]"
         for label, remark in remarks
-        if remark.sender.id == line.row.account_id
-        or access.may_be_heard(agent.row, people.get(remark.sender.id), group)
+        if remark in passing
+        and (
+            remark.sender.id == line.row.account_id
+            or access.may_be_heard(agent.row, people.get(remark.sender.id), group)
+        )
     ]
