@@ -74,13 +74,29 @@ const regions = (topics) =>
     region.dataset.live.split(" ").some((topic) => topics.includes(topic)),
   );
 
+/** In place, since loading the error page would cut off a navigation that is under way. */
+function showGone(page) {
+  const notice = document.createElement("div");
+  notice.className = "empty bare";
+  notice.setAttribute("role", "alert");
+  notice.innerHTML = `<h1>This is no longer here</h1>
+    <p>It was erased or deleted, or you may no longer see it.</p>
+    <a class="button" href="/">Back to the overview</a>`;
+  const main = document.getElementById("main");
+  main.className = "";
+  main.replaceChildren(notice);
+  document.title = page.title;
+}
+
 async function fetchRegions(topics) {
   if (!regions(topics).length) return;
   const address = location.href;
   const response = await fetch(address);
   if (response.redirected) return location.reload();
-  if (!response.ok || address !== location.href) return;
+  const gone = [403, 404].includes(response.status);
+  if (!(response.ok || gone) || address !== location.href) return;
   const page = new DOMParser().parseFromString(await response.text(), "text/html");
+  if (gone) return showGone(page);
   pinned(() => {
     for (const region of regions(topics)) {
       const fresh = page.getElementById(region.id);
@@ -113,7 +129,7 @@ async function work() {
 }
 
 function heard(topics) {
-  for (const topic of topics) stale.add(topic);
+  for (const topic of topics.includes("erased") ? [...topics, ...TOPICS] : topics) stale.add(topic);
   work();
 }
 

@@ -10,7 +10,7 @@ from pydantic import Field
 from hermit.api.common import AdminBearer, Output, Page, Request, new_router, paged
 from hermit.gateway.actions.inputs import Input
 from hermit.operations import retention
-from hermit.operations.alerts import destinations, outbox
+from hermit.operations.alerts import chats, destinations, outbox
 from hermit.operations.models import Alert, AlertSettings, Retention
 from hermit.operations.transfer import exporting, importing
 
@@ -20,6 +20,7 @@ router.auth = AdminBearer()
 
 class AlertSettingsOut(Output):
     chat: destinations.Chat | None
+    chat_problem: str | None = Field(description="Why the chosen chat gets no alerts.")
     webhook_url: str | None
     down_minutes: int
     failures: int
@@ -61,17 +62,22 @@ class OutcomeOut(Output):
     changed: list[str]
     unset: list[str]
     token: str | None
+    warning: str | None = Field(description="What is lost by it. It takes `confirm`.")
+
+
+def _alerts_out(settings: AlertSettings) -> dict[str, Any]:
+    return destinations.shown(settings) | {"chat_problem": chats.problem(settings)}
 
 
 @router.get("/settings/alerts", response=AlertSettingsOut)
 def get_alert_settings(request: Request) -> Any:
-    return destinations.shown(AlertSettings.current())
+    return _alerts_out(AlertSettings.current())
 
 
 @router.patch("/settings/alerts", response=ChangedAlertSettingsOut)
 def update_alert_settings(request: Request, body: destinations.AlertChange) -> Any:
     settings, secret = destinations.update(body)
-    return destinations.shown(settings) | {"webhook_secret": secret}
+    return _alerts_out(settings) | {"webhook_secret": secret}
 
 
 @router.get("/alerts", response=list[AlertOut])
@@ -90,8 +96,11 @@ def get_retention(request: Request) -> Any:
 
 
 @router.patch("/settings/retention", response=RetentionOut)
-def update_retention(request: Request, body: retention.RetentionChange) -> Any:
-    return vars(retention.update(body))
+def update_retention(
+    request: Request, body: retention.RetentionChange, confirm: bool = False
+) -> Any:
+    """If a shorter period would delete what is stored, this says how much, and takes `confirm`."""
+    return vars(retention.update(body, confirm))
 
 
 @router.get("/export")
@@ -101,5 +110,7 @@ def export_agents(request: Request) -> HttpResponse:
 
 
 @router.post("/import", response=list[OutcomeOut])
-def import_agents(request: Request, body: ImportIn) -> Any:
-    return [vars(each) for each in importing.run(body.file, body.variables, dry_run=body.dry_run)]
+def import_agents(request: Request, body: ImportIn, confirm: bool = False) -> Any:
+    """Giving a channel another bot drops the replies that wait. If any do, that takes `confirm`."""
+    outcomes = importing.run(body.file, body.variables, dry_run=body.dry_run, confirmed=confirm)
+    return [vars(each) for each in outcomes]

@@ -7,6 +7,7 @@
 | `turn` | `id`, `agent`, `channel`, `conversation`, `status`, `done`, and `seconds` once done |
 | `sender`, `conversation` | `id`, `agent`, and its new `status` or `paused` |
 | `records` | Search and the charts have caught up with more turns |
+| `erased` | Messages or files are gone, of one `agent` or of any |
 | `accounts` | An operator's role or password changed, or an API key was revoked |
 | `alerts` | An alert was raised or sent |
 | `cluster`, `ring` | Members or leases changed; a `channel`'s owner has work |

@@ -1,9 +1,7 @@
 """Erasing what Hermit holds about one person or group, on one channel."""
 
 import asyncio
-import re
 import time
-from collections.abc import Iterator
 from typing import TYPE_CHECKING, Any
 
 from django.db import connection, transaction
@@ -14,8 +12,11 @@ from agents.models import Conversation, Sender, Turn
 from agents.writes import erase_turns
 from hermit.accounts import audit
 from hermit.changes import announce
-from hermit.gateway import runtime, sessions
+from hermit.gateway import quotes, runtime, sessions
 from hermit.gateway.actions.effect import publish
+from hermit.operations import orphans
+from hermit.operations.alerts import chats as alert_chats
+from hermit.records.conversations import group_of
 
 if TYPE_CHECKING:
     from hermit.gateway.core import Gateway
@@ -28,16 +29,21 @@ MERGE_PAGES = 100
 
 def erase(sender: Sender) -> int:
     """Gives the number of turns erased. The sender goes last, so a cut-off run can be repeated."""
-    chats = Conversation.objects.filter(channel=sender.channel_id)
+    chats, user_id = Conversation.objects.filter(channel=sender.channel_id), sender.channel_user_id
+    alert_chats.forget(sender)
     if sender.kind == Sender.Kind.GROUP:
-        count, own = 0, chats.filter(id__in=list(_chats_of_group(chats, sender.channel_user_id)))
+        quotes.add_rules(sender.channel_id, quotes.ANSWERS)
+        groups = list(chats.filter(is_group=True).values_list("id", flat=True))
+        count, own = 0, chats.filter(id__in=[id for id in groups if group_of(id) == user_id])
     else:
+        quotes.add_rules(sender.channel_id, quotes.of_person(user_id))
         count = _leave_shared_chats(sender, chats)
-        own = chats.filter(speaker=sender.channel_user_id, is_group=False)
+        own = chats.filter(speaker=user_id, is_group=False)
     for chat_id in list(own.values_list("id", flat=True)):
         count += _stop_and_erase(Turn.objects.filter(conversation=chat_id))
         with transaction.atomic():
             chats.filter(id=chat_id).delete()
+    sum(orphans.of_channel(sender.channel_id))
     _compact_search()
     row = Sender.objects.filter(id=sender.id)
     with transaction.atomic():
@@ -48,60 +54,79 @@ def erase(sender: Sender) -> int:
         agent_id = sender.channel.agent_id
         announce("sender.erase", agent_id=agent_id, ref=sender.id, detail=f"{count:,} turns")
     publish("sender", id=sender.id, agent=agent_id, status="erased")
-    publish("records")
+    publish("erased", agent=agent_id)
     return count
-
-
-def _chats_of_group(chats: QuerySet[Conversation], group_id: str) -> Iterator[int]:
-    for chat_id in list(chats.filter(is_group=True).values_list("id", flat=True)):
-        received = Turn.objects.filter(conversation=chat_id).exclude(kind=Turn.Kind.OUTBOUND)
-        envelope = received.order_by("-id").values_list("envelope", flat=True).first() or {}
-        if (envelope.get("group") or {}).get("id") == group_id:
-            yield chat_id
 
 
 def _leave_shared_chats(sender: Sender, chats: QuerySet[Conversation]) -> int:
     user_id = sender.channel_user_id
-    turns = Turn.objects.filter(channel=sender.channel_id)
+    turns = Turn.objects.filter(agent=sender.channel.agent_id, channel=sender.channel_id)
     theirs = turns.filter(sender_id=user_id)
-    seen = set(theirs.values_list("conversation", "sender_name").distinct())
-    names = {sender.display_name, *(name for _, name in seen)} - {""}
+    names = {sender.display_name, *theirs.values_list("sender_name", flat=True).distinct()} - {""}
     shared = chats.exclude(speaker=user_id, is_group=False)
-    spoke_in = {chat_id for chat_id, _ in seen}
-    quoted_in = {
-        chat_id
-        for name in names
-        for chat_id in turns.filter(context__contains=f": {name}: ")
-        .values_list("conversation", flat=True)
-        .distinct()
-    }
+    in_public = theirs.filter(conversation__in=shared)
+    spoke_in = set(in_public.values_list("conversation", flat=True).distinct())
+    if spoke_in:
+        quotes.add_rules(sender.channel_id, quotes.ANSWERS)
+    replies = in_public.exclude(reply="").values_list("reply", flat=True).distinct()
+    traces = _Traces(sender, names, [quotes.Words(reply) for reply in replies])
+    quoted_in = traces.remove(turns.filter(conversation__in=shared).exclude(sender_id=user_id))
     count = 0
     for chat_id in sorted(spoke_in | quoted_in):
-        chat = shared.filter(id=chat_id)
-        if not chat.exists():
-            continue
-        _unquote(Turn.objects.filter(conversation=chat_id), user_id, names)
+        chat, here = shared.filter(id=chat_id), Turn.objects.filter(conversation=chat_id)
         chat.filter(is_group=False, title__in=names).update(title="")
         chat.filter(speaker=user_id).update(speaker="*")
-        count += _stop_and_erase(Turn.objects.filter(conversation=chat_id, sender_id=user_id))
+        count += _stop_and_erase(here.filter(sender_id=user_id))
+        here.filter(status=Turn.Status.RUNNING).update(context=work.ERASED_CONTEXT)
+        traces.remove(here)  # again, for a turn that was running the first time
         chat.update(memory=None)
     return count
 
 
-def _unquote(turns: QuerySet[Turn], user_id: str, names: set[str]) -> None:
+class _Traces:
     """Other people's turns keep the remark that they replied to, and a thread's past."""
-    speakers = "|".join(map(re.escape, names)) or "Someone"
-    remark = re.compile(rf"^\[[^:\n]+: (?:{speakers}): .*(?:\n  .*)*\n?", re.MULTILINE)
-    rows, last = turns.order_by("id").values_list("id", "envelope", "context"), 0
-    while batch := list(rows.filter(id__gt=last)[:BATCH]):
-        for last, envelope, context in batch:
-            changes: dict[str, Any] = {}
-            if envelope.get("quoted") and envelope["quoted"]["sender"]["id"] == user_id:
-                changes["envelope"] = envelope | {"quoted": None}
-            if remark.search(context):
-                changes["context"] = remark.sub("", context)
-            if changes:
-                turns.filter(id=last).update(**changes)
+
+    def __init__(self, sender: Sender, names: set[str], answers: list[quotes.Words]) -> None:
+        self._sender, self._names, self._answers = sender, names, answers
+        people = Sender.objects.filter(channel=sender.channel_id, kind=Sender.Kind.PERSON)
+        self._people = set(people.values_list("display_name", flat=True))
+        self._replied_to: set[int] = set()
+
+    def remove(self, turns: QuerySet[Turn]) -> set[int]:
+        """Gives the conversations that had any."""
+        rows = turns.order_by("id").values_list("id", "conversation", "envelope", "context")
+        found, last = set(), 0
+        while batch := list(rows.filter(id__gt=last)[:BATCH]):
+            for last, chat_id, envelope, context in batch:
+                if changes := self._changes(last, envelope, context):
+                    Turn.objects.filter(id=last).update(**changes)
+                    found.add(chat_id)
+        return found
+
+    def _changes(self, turn_id: int, envelope: dict[str, Any], context: str) -> dict[str, Any]:
+        changes: dict[str, Any] = {}
+        if (quoted := envelope.get("quoted")) and self._is_theirs(quoted):
+            changes["envelope"] = envelope | {"quoted": None}
+            self._replied_to.add(turn_id)
+
+        def unwanted(is_reply: bool, name: str, text: str) -> bool:
+            # A context has only names, and the bot's is not known: it is any that no person has.
+            return (
+                (is_reply and turn_id in self._replied_to)
+                or any(f"{name}: {text}".startswith(f"{own}: ") for own in self._names)
+                or (name == "Someone" and not self._names)
+                or (name not in self._people and quotes.Words(text).repeat(self._answers))
+            )
+
+        if (rest := quotes.remove(context, unwanted)) != context:
+            changes["context"] = rest
+        return changes
+
+    def _is_theirs(self, quoted: dict[str, Any]) -> bool:
+        speaker = quoted["sender"]
+        if speaker["is_bot"] or speaker["id"] == self._sender.channel.account_id:
+            return quotes.Words(quoted["text"]).repeat(self._answers)
+        return bool(speaker["id"] == self._sender.channel_user_id)
 
 
 def _stop_and_erase(turns: QuerySet[Turn]) -> int:

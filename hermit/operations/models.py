@@ -11,6 +11,8 @@ class AlertSettings(models.Model):
 
     channel_id = models.CharField(max_length=32, default="")
     to = models.TextField(default="")
+    chat_erased = models.BooleanField(default=False)
+    """There is no chat because its person or group was erased."""
     webhook = SealedField(null=True)
     """`url` and `secret`."""
     down_minutes = models.PositiveIntegerField(default=5)

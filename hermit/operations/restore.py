@@ -15,7 +15,7 @@ from django.db.models import F, Value
 from django.db.models.functions import Concat
 from pydantic import ValidationError
 
-from agents.ledger import step
+from agents.ledger import step, withheld
 from agents.models import ChannelState, Turn
 from hermit import environment
 from hermit.changes import announce
@@ -122,7 +122,7 @@ def _settle(source: Path, resume: bool) -> int:
         if resume:
             return 0
         # With their old positions, channels would fetch and answer all messages since the backup.
-        ChannelState.objects.all().delete()
+        ChannelState.objects.exclude(account=withheld.RULES).delete()
         Alert.objects.filter(status=Alert.Status.PENDING).delete()
         return Turn.objects.filter(pending=True).update(
             status=Turn.Status.EXPIRED,

@@ -21,6 +21,7 @@ class Alerts:
         # One each, so that a destination that hangs holds up nothing else.
         gateway.every(WATCH_SECONDS / 3, lambda: self._send(Alert.Destination.CHAT))
         gateway.every(WATCH_SECONDS / 3, lambda: self._send(Alert.Destination.WEBHOOK))
+        gateway.bus.subscribe_to_own("sender", lambda _: gateway.spawn(self._withdraw()))
         self._wanted = False
 
     async def _watch(self) -> None:
@@ -31,6 +32,18 @@ class Alerts:
 
         self._wanted = self._gateway.node.leads and await db(AlertSettings.objects.exists)
         if self._wanted and await db(look):
+            self._gateway.bus.publish("alerts")
+        if self._wanted:
+            await self._withdraw()
+
+    async def _withdraw(self) -> None:
+        def withdraw() -> bool:
+            from hermit.operations.alerts import outbox
+
+            return outbox.withdraw()
+
+        if await db(withdraw):
+            self._gateway.scheduler.sweep_soon()
             self._gateway.bus.publish("alerts")
 
     async def _send(self, destination: str) -> None:

@@ -43,6 +43,8 @@ class TestChat(OperatorSocket):
             return
         self._events = self.cleanup.enter_context(sessions.listen(self._line, self.actor.name))
         self._events.put_nowait(_STORED)
+        bus = runtime.gateway().bus
+        self.cleanup.callback(bus.subscribe("erased", lambda _: self._events.put_nowait(_STORED)))
         self.spawn(self._show(self._line.id, ingress.session_id(self._line, self.actor.name)))
 
     async def receive(self, text_data: str | None = None, bytes_data: bytes | None = None) -> None:

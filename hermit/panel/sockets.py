@@ -21,7 +21,7 @@ RECHECK_SECONDS = 15.0
 PAUSE_SECONDS = 0.5
 BUSY_SIGNALS, BUSY_PAUSE_SECONDS = 200, 5.0
 """This many signals in one pause mean that the server needs its time for replies."""
-TOPICS = ("config", "channel", "turn", "sender", "conversation", "records", "alerts")
+TOPICS = ("config", "channel", "turn", "sender", "conversation", "records", "alerts", "erased")
 
 
 class Refused(AsyncWebsocketConsumer):
@@ -106,9 +106,9 @@ class Live(OperatorSocket):
 
     def _heard(self, topic: str, payload: Payload) -> None:
         self._signals += 1
-        if topic not in self._topics and (
-            "agent" not in payload or self.actor.can_see(payload["agent"])
-        ):
+        if topic in self._topics or (topic == "alerts" and not self.actor.is_admin):
+            return
+        if "agent" not in payload or self.actor.can_see(payload["agent"]):
             self._topics.add(topic)
             self._news.set()
 

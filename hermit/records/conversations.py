@@ -85,6 +85,14 @@ def name(conversation: Conversation) -> str:
     )
 
 
+def group_of(conversation_id: int) -> str | None:
+    """The platform's id of the group, which only its messages hold."""
+    received = Turn.objects.filter(conversation=conversation_id).exclude(kind=Turn.Kind.OUTBOUND)
+    envelope = received.order_by("-id").values_list("envelope", flat=True).first() or {}
+    group_id: str | None = (envelope.get("group") or {}).get("id")
+    return group_id
+
+
 def download(turn: Turn, number: int) -> StreamingHttpResponse:
     """Strangers send these, so only plain pictures and sounds are shown; the rest is saved."""
     stored = turn.stored_files[number] if number < len(turn.stored_files) else None

@@ -124,6 +124,16 @@ def _store(entries: dict[int, Entry]) -> None:
         Entry.objects.bulk_create(entries.values())
 
 
+def forget_words(turn_ids: list[int]) -> None:
+    """Their entries stay, and so do the counts. The full-text table follows no update."""
+    rows = Entry.objects.filter(turn__in=turn_ids)
+    entries = list(rows)
+    rows.delete()
+    for entry in entries:
+        entry.words = ""
+    Entry.objects.bulk_create(entries)
+
+
 def _count(added: Iterable[Entry], removed: Iterable[Entry]) -> None:
     sums: defaultdict[tuple[str, int], list[float]] = defaultdict(lambda: [0, 0, 0, 0])
     for sign, entries in ((1, added), (-1, removed)):

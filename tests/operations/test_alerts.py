@@ -9,7 +9,7 @@ from agents.models import Channel, Turn
 from hermit.gateway import runtime
 from hermit.operations import services
 from hermit.operations.alerts import outbox, watch
-from hermit.operations.models import Alert, Incident
+from hermit.operations.models import Alert, AlertSettings, Incident
 from hermit.sdk import Failed, Refused
 from hermit.sdk.testing import FakeServer, until
 
@@ -160,3 +160,13 @@ async def test_settings(hermit, channel, receiver):
     assert refused.body["error"]["field"] == "chat.channelId"
     await hermit.ok("PATCH", "/api/settings/alerts", {"webhookUrl": None})
     assert (await hermit.call("POST", "/api/alerts/test")).status == 409
+
+
+async def test_a_secret_in_the_webhooks_address_is_not_shown(hermit, receiver):
+    path, url = "/api/settings/alerts", f"{receiver.url}/hook?code=the-function-key"
+    shown = (await hermit.ok("PATCH", path, {"webhookUrl": url}))["webhookUrl"]
+    assert "the-function-key" not in shown
+    assert (await hermit.ok("PATCH", path, {"webhookUrl": shown}))["webhookSecret"] is None
+    moved = await hermit.call("PATCH", path, {"webhookUrl": shown.replace("/hook", "/other")})
+    assert moved.status == 400 and AlertSettings.current().webhook["url"] == url
+    assert (await hermit.ok("PATCH", path, {"webhookUrl": ""}))["webhookUrl"] is None

@@ -1,3 +1,4 @@
+import pytest
 from django.apps import apps
 from django.db import connection
 
@@ -10,6 +11,7 @@ from hermit.sdk.testing import until
 
 TEAM = Group("team", "Team")
 ANN = Sender("ann", "Quillon")
+BOT = Sender("first-bot", "Helper", is_bot=True)
 
 
 async def erase(hermit, user_id):
@@ -78,3 +80,72 @@ async def test_a_group_goes_with_its_threads(hermit, chat, channel):
     await hermit.finished(3)
     assert await erase(hermit, "team") == {"turns": 2}
     assert Conversation.objects.get().session == "chat:other"
+
+
+async def ask_in_team(hermit, chat, agent, text, answer, /, **fields):
+    count = len(await hermit.turns())
+    agent.will(answer)
+    await chat.say(text, **{"user": "bob", "group": TEAM, "mentioned": True} | fields)
+    await hermit.finished(count + 1)
+    return repr(agent.requests[-1])
+
+
+@pytest.fixture
+def thread(chat):
+    """What the platform says was written earlier in any thread."""
+    remarks = []
+
+    async def thread_history(address):
+        return remarks
+
+    chat.options["thread_history"] = thread_history
+    return remarks
+
+
+async def test_stored_quotes_of_answers_to_them_go(thread, hermit, chat, agent, channel):
+    answer = "1. Your **zebra**fish is [ill](https://vet.example)\n1. 请**喂**斑马鱼"
+    to_her, to_him = Remark(BOT, "1. Your zebrafish is ill\n2. 请喂斑马鱼"), Remark(BOT, "At noon.")
+    await ask_in_team(hermit, chat, agent, "Is it ill?", answer, sender=ANN)
+    await ask_in_team(hermit, chat, agent, "Lunch?", "At noon.")
+    await ask_in_team(hermit, chat, agent, "Oh no", "Indeed", quoted=to_her)
+    await ask_in_team(hermit, chat, agent, "Where?", "Here", quoted=to_him)
+    thread += [to_her, to_him]
+    await ask_in_team(hermit, chat, agent, "Sum up", "No", chat="team:1", thread=True)
+    await chat.say("Aside", "bob", chat="team:2", group=TEAM, quoted=Remark(ANN, "My zebrafish"))
+
+    await erase(hermit, "ann")
+    assert "zebra" not in everything() and "斑马鱼" not in everything()
+    for place in ("team", "team:1"):
+        asked = await ask_in_team(hermit, chat, agent, "And now?", "Fine", chat=place)
+        assert "zebra" not in asked and "Helper: At noon." in asked
+
+
+async def test_later_quotes_are_not_passed_on(thread, hermit, chat, agent, channel):
+    await ask_in_team(hermit, chat, agent, "My zebrafish?", "Your balance is 42.", sender=ANN)
+    await ask_in_team(hermit, chat, agent, "And mine?", "Your balance is **30**.")
+    await erase(hermit, "ann")
+    await hermit.restart()
+    erased = [Remark(ANN, "My zebrafish?"), Remark(BOT, "Your balance is 42.")]
+    others = [Remark(BOT, "Your balance is 30."), Remark(Sender("cy", "Cy"), "Never stored")]
+    for remark in (*erased, *others):
+        await ask_in_team(hermit, chat, agent, "What?", "Nothing", quoted=remark)
+        assert (remark.text in agent.texts[-1]) == (remark in others)
+    assert "quote_withheld" in [step["step"] for step in (await hermit.turns())[1]["timeline"]]
+    thread += [*erased, *others]
+    await ask_in_team(hermit, chat, agent, "Sum up", "No", chat="team:1", thread=True)
+    assert [remark for remark in thread if remark.text in agent.texts[-1]] == others
+
+    await ask_in_team(hermit, chat, agent, "I am back", "Welcome", sender=ANN)
+    await ask_in_team(hermit, chat, agent, "Who?", "She", quoted=Remark(ANN, "I am back"))
+    assert "[In reply to: Quillon: I am back]" in agent.texts[-1]
+
+
+async def test_a_turn_at_work_does_not_store_their_words_afterwards(hermit, chat, agent, channel):
+    await ask_in_team(hermit, chat, agent, "My zebrafish", "Noted", sender=ANN)
+    gate = agent.will_pause("Well", lambda request: request.memory.update(said=request.text))
+    await chat.say("What?", "bob", group=TEAM, mentioned=True, quoted=Remark(ANN, "My zebrafish"))
+    await until(lambda: agent.running)
+    await erase(hermit, "ann")
+    gate.set()
+    [turn] = await hermit.finished()
+    assert turn["status"] == "answered" and "zebrafish" not in everything()

@@ -1,9 +1,12 @@
+from dataclasses import replace
+
 import pytest
 import yaml
 
 from agents.models import Agent, Channel, Installation
 from hermit.errors import Invalid
 from hermit.operations.transfer import document
+from hermit.sdk import Account
 
 FILE = """\
 agents:
@@ -157,3 +160,115 @@ async def test_the_commands_read_the_environment_and_reach_a_running_server(proc
     assert (await process.ok("GET", "/api/agents/help"))["name"] == "Help desk"
     assert (await process.ok("GET", "/api/audit"))[0]["via"] == "cli"
     assert await process.run("export") == (0, await process.ok("GET", "/api/export"))
+
+
+def bots():
+    return sorted(Channel.objects.filter(channel_type="chat").values_list("account_id", flat=True))
+
+
+def with_channels(*entries):
+    channels = [{"channelType": "chat", **entry} for entry in entries]
+    return yaml.dump({"agents": [{"agentId": "bot", "backend": "scripted", "channels": channels}]})
+
+
+def bot(name, secret="secret", **entry):
+    return {"config": {"token": f"{name}:{secret}"}, **entry}
+
+
+@pytest.mark.parametrize(
+    "entry", [{}, {"id": "ch_elsewhere"}, {"id": "ch_elsewhere", "label": "Chat"}]
+)
+async def test_an_entry_that_names_no_channel_replaces_no_bot(channel, load, entry):
+    answer = await load(with_channels(bot("other", **entry)))
+    assert bots() == ["first-bot"]
+    assert "replace the bot @first-bot with @other" in answer["error"]["message"]
+    assert f"id: {channel['id']}" in answer["error"]["message"]
+    assert actions(await load(with_channels(bot("first-bot", "renewed", **entry))))[1] == "update"
+
+
+async def test_channels_that_share_a_label_are_told_apart_by_their_bots(hermit, channel, load):
+    assert actions(await load(with_channels(bot("second"), bot("first-bot"))))[1:] == [
+        "create",
+        "keep",
+    ]
+    for entries in ([bot("third")], [bot("third", label="Chat")]):
+        answer = await load(with_channels(*entries))
+        assert "It is not clear which channel this is." in answer["error"]["message"]
+    await load(with_channels(bot("second", "renewed", label="Chat", enabled=False)))
+    assert Channel.objects.get(enabled=False).config["token"] == "second:renewed"
+    twice = with_channels(bot("first-bot", id=channel["id"]), bot("third", id=channel["id"]))
+    assert "This id is also on line" in (await load(twice))["error"]["message"]
+    assert bots() == ["first-bot", "second"]
+
+
+async def test_credentials_that_cannot_be_told_apart_need_a_name(hermit, chat, register, load):
+    register(replace(chat.manifest, key="mute", namespace="mute", verify=None))
+    await load(with_channels(bot("one", channelType="mute")))
+    answer = await load(with_channels(bot("two", channelType="mute")))
+    assert Channel.objects.get(channel_type="mute").config["token"] == "one:secret"
+    assert "may be another bot's" in answer["error"]["message"]
+    await load(with_channels(bot("two", channelType="mute", label="Chat")))
+    assert Channel.objects.get(channel_type="mute").config["token"] == "two:secret"
+
+
+async def test_replacing_a_named_bot_asks_while_replies_wait(hermit, chat, agent, channel, load):
+    agent.will_pause("Thinking")
+    await chat.say("Hi")
+    file = with_channels(bot("other", id=channel["id"]))
+    assert (await hermit.call("POST", "/api/import", {"file": file})).status == 409
+    assert bots() == ["first-bot"] and Agent.objects.get().access == "public"
+    _, shown = await load(file, dryRun=True)
+    assert "bot from @first-bot to @other" in shown["changed"]
+    assert "1 waiting reply" in shown["warning"]
+    await hermit.ok("POST", "/api/import?confirm=true", {"file": file})
+    assert bots() == ["other"]
+
+
+async def test_a_change_made_while_credentials_are_tried_is_not_undone(
+    hermit, chat, channel, register, load
+):
+    async def verify(config, http):
+        await hermit.ok("PATCH", "/api/agents/bot", {"name": "Renamed"})
+        return Account("slow")
+
+    register(replace(chat.manifest, key="slow", namespace="slow", verify=verify))
+    answer = await load(with_channels({"channelType": "slow"}))
+    assert Agent.objects.get().name == "Renamed"
+    assert "Nothing was imported" in answer["error"]["message"]
+
+
+async def test_a_secret_in_an_address_is_not_exported(hermit, load):
+    address = "http://127.0.0.1:1/api/run?code=the-function-key"
+    await hermit.add_agent(backend="http", config={"url": address})
+    login = "imaps://me:the-function-key@mail.example"
+    await hermit.add_channel("chat", {"api_base": address, "greeting": login})
+    exported = await hermit.ok("GET", "/api/export")
+    assert "the-function-key" not in exported
+    assert actions(await load(exported, {})) == ["keep"] * 2
+    await load(exported.replace("access: public", "access: private"), {})
+    assert Agent.objects.get().config["url"] == address
+
+    await hermit.ok("DELETE", "/api/agents/bot")
+    assert "BOT_URL is not set" in (await load(exported, {}))["error"]["message"]
+    variables = {"BOT_URL": address, "BOT_CHAT_API_BASE": address, "BOT_CHAT_GREETING": login}
+    await load(exported, variables)
+    assert Agent.objects.get().config["url"] == address
+    assert Channel.objects.get(channel_type="chat").config["api_base"] == address
+
+
+async def test_a_setting_left_blank_is_empty_and_null_is_its_default(hermit, load):
+    await load()
+    default = Agent.objects.get().config["file_types"]
+    await load(FILE.replace("      model:", "      file_types:\n      model:"))
+    assert default and not Agent.objects.get().config["file_types"]
+    assert actions(await load(await hermit.ok("GET", "/api/export"), {})) == ["keep"] * 3
+    await load(FILE.replace("      model:", "      file_types: null\n      model:"))
+    assert Agent.objects.get().config["file_types"] == default
+
+
+async def test_another_spelling_makes_no_twin(load):
+    file = FILE.replace("- namespace: sms", "- {namespace: sms, label: Caf\u00e9}")
+    await load(file)
+    assert "create" not in actions(await load(file.replace("\u00e9", "e\u0301")))
+    refused = await load(file.replace("agentId: help", "agentId: Help"))
+    assert "There is an agent 'help'." in refused["error"]["message"]

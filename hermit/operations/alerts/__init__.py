@@ -1,1 +1,1 @@
-"""`watch` notices trouble, `outbox` tells the operator, and `destinations` says where."""
+"""`watch` notices trouble, `outbox` tells the operator; `destinations` and `chats` say where."""

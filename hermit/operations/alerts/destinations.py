@@ -5,16 +5,20 @@ import secrets
 from typing import Annotated, Any
 
 from django.db import transaction
-from pydantic import Field
+from pydantic import BeforeValidator, Field
 
 from agents.ledger import storable
 from agents.models import Channel
 from channel_plugins.configs import differences
+from channel_plugins.credentials import MASK, masked_address
 from hermit.changes import announce
 from hermit.errors import Invalid
 from hermit.gateway.actions.inputs import Input, Key
+from hermit.operations.alerts import chats
 from hermit.operations.models import Alert, AlertSettings, Incident
 from hermit.sdk import Url
+
+WebhookUrl = Annotated[Url, Field(max_length=2000)]
 
 
 class Chat(Input):
@@ -26,7 +30,7 @@ class AlertChange(Input):
     """What is left out stays as it is. Null switches a destination off."""
 
     chat: Chat | None = None
-    webhook_url: Annotated[Url, Field(max_length=2000)] | None = None
+    webhook_url: Annotated[WebhookUrl | None, BeforeValidator(lambda url: url or None)] = None
     down_minutes: Annotated[int, Field(ge=1, le=1440)] | None = None
     failures: Annotated[int, Field(ge=1, le=100)] | None = None
 
@@ -37,6 +41,11 @@ def in_use(settings: AlertSettings) -> list[str]:
 
 
 def shown(settings: AlertSettings) -> dict[str, Any]:
+    stored = _stored(settings)
+    return stored | {"webhookUrl": masked_address(stored["webhookUrl"])}
+
+
+def _stored(settings: AlertSettings) -> dict[str, Any]:
     return {
         "chat": {"channelId": settings.channel_id, "to": settings.to} if settings.to else None,
         "webhookUrl": settings.webhook["url"] if settings.webhook else None,
@@ -47,15 +56,20 @@ def shown(settings: AlertSettings) -> dict[str, Any]:
 
 def update(given: AlertChange) -> tuple[AlertSettings, str | None]:
     """The settings and, if the webhook's address is new, its new signing secret."""
+    chat = _chat(given.chat) if given.chat else ("", "")
     with transaction.atomic():
         settings, _ = AlertSettings.objects.select_for_update().get_or_create(id=1)
-        before, secret = shown(settings), None
+        before, secret = _stored(settings), None
         if "chat" in given.model_fields_set:
-            settings.channel_id, settings.to = _chat(given.chat) if given.chat else ("", "")
-        if "webhook_url" in given.model_fields_set and given.webhook_url != before["webhookUrl"]:
+            settings.channel_id, settings.to = chat
+        unchanged = (before["webhookUrl"], shown(settings)["webhookUrl"])
+        if "webhook_url" in given.model_fields_set and given.webhook_url not in unchanged:
+            if MASK[:2] in (given.webhook_url or ""):
+                raise Invalid("Enter the part behind the dots again.", field="webhookUrl")
             if given.webhook_url:
                 secret = "whsec_" + base64.b64encode(secrets.token_bytes(32)).decode()
             settings.webhook = secret and {"url": given.webhook_url, "secret": secret}
+        settings.chat_erased = False  # whoever saves has seen it
         settings.down_minutes = given.down_minutes or settings.down_minutes
         settings.failures = given.failures or settings.failures
         settings.save()
@@ -65,7 +79,7 @@ def update(given: AlertChange) -> tuple[AlertSettings, str | None]:
         )
         if not in_use(settings):
             Incident.objects.all().delete()
-        if changed := differences(before, shown(settings)):
+        if changed := differences(before, _stored(settings)):
             announce("alerts.update", detail=", ".join(changed))
     return settings, secret
 
@@ -75,4 +89,6 @@ def _chat(chat: Chat) -> tuple[str, str]:
         raise Invalid("There is no such channel.", field="chat.channelId")
     if not (to := storable(chat.to).strip()):
         raise Invalid("It must not be blank.", field="chat.to")
+    if chats.is_blocked(chat.channel_id, to, ask_platform=True):
+        raise Invalid("This chat is blocked. Choose another, or lift the block.", field="chat.to")
     return chat.channel_id, to

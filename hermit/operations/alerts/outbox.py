@@ -9,18 +9,20 @@ from typing import Any
 
 import orjson
 from django.conf import settings as django_settings
-from django.db.models import OuterRef, QuerySet, Subquery
+from django.db.models import F, OuterRef, QuerySet, Subquery, Value
+from django.db.models.functions import Concat
 from standardwebhooks import Webhook
 
-from agents.models import Channel, Turn
+from agents.ledger import step, withheld
+from agents.models import Channel, ChannelState, Turn
 from hermit.changes import announce
 from hermit.errors import Conflict
-from hermit.gateway import runtime
+from hermit.gateway import quotes, runtime
 from hermit.gateway.actions import turns
 from hermit.gateway.backoff import backoff
 from hermit.logs import describe
 from hermit.lookups import one
-from hermit.operations.alerts import destinations
+from hermit.operations.alerts import chats, destinations
 from hermit.operations.models import Alert, AlertSettings
 from hermit.sdk import Refused
 
@@ -31,6 +33,8 @@ LONGEST_WAIT = 600
 WEBHOOK_SECONDS = 15
 LINES_SHOWN = 10
 TEST = "This is a test. Alerts from Hermit arrive here."
+STAND_IN = "**Hermit:** An alert about another agent. Admins can read it under Settings, in Alerts."
+"""What is stored in a conversation, which that agent and its viewers read."""
 
 _PUNCTUATION = re.compile(f"[{re.escape(string.punctuation)}]")
 
@@ -69,6 +73,34 @@ def send_test() -> QuerySet[Alert]:
     return history().filter(id__in=[alert.id for alert in alerts])
 
 
+def withdraw() -> bool:
+    """Ends the alerts that wait in a chat that has been blocked since. Whether there were any."""
+    waiting = Turn.objects.filter(pending=True, id__in=Alert.objects.values("turn_id"))
+    rows = list(waiting.values_list("id", "channel", "conversation__session"))
+    blocked = [id for id, channel_id, session in rows if chats.is_blocked(channel_id, session)]
+    if blocked:
+        waiting.filter(id__in=blocked).update(
+            status=Turn.Status.STOPPED,
+            reason=chats.BLOCKED,
+            trace=Concat(F("trace"), Value(step("stopped", chats.BLOCKED))),
+            pending=False,
+            holder=None,
+            finished_at=time.time(),
+        )
+    _drop_unused_texts()
+    return bool(blocked)
+
+
+def _drop_unused_texts() -> None:
+    """Those whose turn was withdrawn, erased or never stored."""
+    texts = ChannelState.objects.filter(account=withheld.TEXTS)
+    for row_id, channel_id, message_id in list(texts.values_list("id", "channel", "key")):
+        alert = Alert.objects.filter(key=message_id.removeprefix("sent:"))
+        turn = Turn.objects.filter(channel=channel_id, message_id=message_id, pending=True)
+        if not (alert.filter(status=Alert.Status.PENDING).exists() or turn.exists()):
+            texts.filter(id=row_id).delete()
+
+
 def history() -> QuerySet[Alert]:
     turn = Turn.objects.filter(id=OuterRef("turn_id"))
     return Alert.objects.defer("items").annotate(
@@ -91,6 +123,11 @@ def _attempt(alert: Alert, settings: AlertSettings, last: bool) -> None:
         if alert.destination not in destinations.in_use(settings):
             last = True
             raise Refused("This destination was switched off.")
+        if alert.destination == Alert.Destination.CHAT and chats.is_blocked(
+            settings.channel_id, settings.to, ask_platform=True
+        ):
+            last = True
+            raise Refused(chats.BLOCKED)
         (_to_chat if alert.destination == Alert.Destination.CHAT else _to_webhook)(alert, settings)
     except Exception as error:
         if alert.error != describe(error):
@@ -108,7 +145,20 @@ def _to_chat(alert: Alert, settings: AlertSettings) -> None:
     if django_settings.HERMIT_PUBLIC_URL and alert.type in ("channel.down", "turns.failing"):
         text += f"\n\n<{django_settings.HERMIT_PUBLIC_URL}>"
     channel = one(Channel.objects.all(), settings.channel_id)
-    alert.turn_id = turns.send(channel, settings.to, text, "Hermit's alerts", alert.key).id
+    if any(item["agentId"] != channel.agent_id for item in alert.items):
+        if channel.channel_type != Channel.EXTERNAL:  # whose adapter reads what is stored
+            quotes.add_rules(channel.id, quotes.ANSWERS)
+            ChannelState.objects.update_or_create(
+                channel=channel,
+                account=withheld.TEXTS,
+                key=f"sent:{alert.key}",
+                defaults={"value": text},
+            )
+        text = STAND_IN
+    turn = turns.send(channel, settings.to, text, "Hermit's alerts", alert.key)
+    alert.turn_id = turn.id
+    if text == STAND_IN and channel.channel_type != Channel.EXTERNAL:
+        quotes.add_rules(channel.id, quotes.of_chat(turn.conversation.session))
 
 
 def _to_webhook(alert: Alert, settings: AlertSettings) -> None:

@@ -28,6 +28,8 @@ class Bare(str):
 class Section(dict[str, Any]):
     line: int
     lines: dict[str, int]
+    blank: set[str]
+    """The keys with nothing after the colon, which is not the same as a written `null`."""
 
 
 def mistake(line: int, message: str, place: str | None = None) -> Invalid:
@@ -92,7 +94,7 @@ class _Reader:
 
     def _section(self, node: yaml.MappingNode, depth: int) -> Section:
         section, inherited = Section(), dict[str, Any]()
-        section.line, section.lines = node.start_mark.line + 1, {}
+        section.line, section.lines, section.blank = node.start_mark.line + 1, {}, set()
         for name, content in node.value:
             line, value = name.start_mark.line + 1, self.value(content, depth + 1)
             if not isinstance(name, yaml.ScalarNode):
@@ -103,5 +105,7 @@ class _Reader:
                 inherited |= value
             else:
                 section[name.value], section.lines[name.value] = value, line
+                if value is None and not content.value:
+                    section.blank.add(name.value)
         section |= inherited | section
         return section

@@ -78,12 +78,14 @@ class _Writer:
 
     def _config(self, model: configs.Model, values: dict[str, Any], owner: str) -> dict[str, Any]:
         defaults = {field.key: field.default for field in configs.fields(model)}
-        secret = configs.secret_keys(model, values)
-        return {
-            key: self._variable(f"{owner}_{key}") if key in secret else references.escaped(value)
-            for key, value in values.items()
-            if value != defaults.get(key)
-        }
+        hidden = references.variable_keys(model, values)
+
+        def written(key: str, value: Any) -> Any:
+            if value is None:
+                return ""  # null would bring the default back
+            return self._variable(f"{owner}_{key}") if key in hidden else references.escaped(value)
+
+        return {k: written(k, value) for k, value in values.items() if value != defaults.get(k)}
 
     def _variable(self, words: str) -> str:
         name = re.sub(r"[^A-Z0-9]+|^(?=[0-9])", "_", words.upper())

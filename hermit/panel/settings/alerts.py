@@ -10,16 +10,17 @@ from django.views.decorators.http import require_POST
 from agents.models import Channel
 from hermit.errors import Problem
 from hermit.gateway.actions import inputs
-from hermit.operations.alerts import destinations, outbox
+from hermit.operations.alerts import chats, destinations, outbox
 from hermit.operations.models import Alert, AlertSettings
-from hermit.panel.forms import Field, Form
+from hermit.panel.edits import Edit, noted
+from hermit.panel.forms import Field, Form, digest_of
 from hermit.panel.pages import Request, done, go
 from hermit.panel.settings.shared import admin_page
 from hermit.records import conversations
 
 CHATS_OFFERED = 100
 ALERTS_SHOWN = 15
-_CHAT_HELP = "Write to one of your bots, and that chat appears here."
+_CHAT_HELP = "Write to one of your bots, and that chat appears here. It hears about every agent."
 _WEBHOOK_HELP = "Gets signed JSON, even when the chat's own channel is the one that is down."
 
 
@@ -27,21 +28,23 @@ _WEBHOOK_HELP = "Gets signed JSON, even when the chat's own channel is the one t
 def index(request: Request) -> HttpResponse:
     settings, secret = AlertSettings.current(), None
     where, when = _forms(settings)
+    edit = Edit(request.POST, where, when)
     if request.method == "POST":
-        where, when = where.keep(request.POST), when.keep(request.POST)
         try:
             settings, secret = destinations.update(
-                inputs.read(destinations.AlertChange, _typed(request))
+                inputs.read(destinations.AlertChange, _given(edit.changes()))
             )
         except Problem as problem:
-            (when if when.find(problem.field) else where).mark(problem)
+            edit.mark(problem)
         else:
             if not secret:
                 return go(request, reverse("alerts"), "Saved.")
+            where, when = map(noted, _forms(settings))
     context = {
         "where": where,
         "when": when,
         "secret": secret,
+        "chat_problem": chats.problem(settings),
         "is_on": bool(destinations.in_use(settings)),
         "alerts": [
             outbox.shown(alert) for alert in outbox.history().order_by("-id")[:ALERTS_SHOWN]
@@ -57,31 +60,34 @@ def test(request: Request) -> HttpResponse:
     return done(f"It did not reach the {failed[0].destination}." if failed else "It is on its way.")
 
 
-def _typed(request: Request) -> dict[str, Any]:
-    channel_id, _, to = request.POST.get("chat", "").partition(" ")
-    return {
-        "chat": {"channelId": channel_id, "to": to} if channel_id else None,
-        "webhookUrl": request.POST.get("webhookUrl", "").strip() or None,
-        "downMinutes": request.POST.get("downMinutes"),
-        "failures": request.POST.get("failures"),
-    }
+def _given(edited: dict[str, str]) -> dict[str, Any]:
+    given: dict[str, Any] = {name: text.strip() for name, text in edited.items()}
+    if "chat" in given:
+        channel_id, _, to = given["chat"].partition(" ")
+        given["chat"] = {"channelId": channel_id, "to": to} if channel_id else None
+    return given
 
 
 def _forms(settings: AlertSettings) -> tuple[Form, Form]:
     chosen = f"{settings.channel_id} {settings.to}" if settings.to else ""
-    chats = {"": "No chat"}
+    offered = {"": "No chat"}
     for chat in conversations.recent(None, CHATS_OFFERED):
-        if chat.channel.channel_type != Channel.PANEL:
-            label = f"{conversations.name(chat)} · {chat.agent_id} on {chat.channel.label}"
-            chats[f"{chat.channel_id} {chat.session}"] = label
-    if chosen not in chats:
+        value = f"{chat.channel_id} {chat.session}"
+        if chat.channel.channel_type != Channel.PANEL and (
+            value == chosen or not chats.is_blocked(chat.channel_id, chat.session)
+        ):
+            offered[value] = f"{conversations.name(chat)} · {chat.agent_id} on {chat.channel.label}"
+    if chosen not in offered:
         channel = Channel.objects.filter(id=settings.channel_id).values_list("label", flat=True)
-        chats[chosen] = f"{settings.to} · on {channel.first() or 'a deleted channel'}"
+        offered[chosen] = f"{settings.to} · on {channel.first() or 'a deleted channel'}"
     url = destinations.shown(settings)["webhookUrl"] or ""
+    webhook = Field("webhookUrl", "Webhook", "url", url, help=_WEBHOOK_HELP, placeholder="https://")
+    if settings.webhook and settings.webhook["url"] != url:
+        webhook.stored = digest_of(settings.webhook["url"])
     return Form(
         [
-            Field("chat", "Chat", "select", chosen, help=_CHAT_HELP, options=chats),
-            Field("webhookUrl", "Webhook", "url", url, help=_WEBHOOK_HELP, placeholder="https://"),
+            Field("chat", "Chat", "select", chosen, help=_CHAT_HELP, options=offered),
+            webhook,
         ]
     ), Form(
         [

@@ -1,30 +1,41 @@
 """Retention, the agents file, and the audit log."""
 
+from contextlib import suppress
 from typing import Any
 
-from django.http import HttpResponse
+from django.http import HttpResponse, QueryDict
 from django.shortcuts import render
 from django.urls import reverse
 from pydantic.alias_generators import to_camel
 
 from hermit.accounts import audit
-from hermit.errors import Problem
+from hermit.errors import Problem, Unconfirmed
 from hermit.gateway.actions import inputs
 from hermit.operations import retention
 from hermit.operations.models import Retention
 from hermit.operations.transfer import exporting, importing
 from hermit.panel import filters
+from hermit.panel.edits import Edit
 from hermit.panel.forms import Field, Form
-from hermit.panel.pages import Request, go
+from hermit.panel.pages import Request, consent, go
 from hermit.panel.settings.shared import admin_page
 
 EVENTS_A_PAGE = 50
 _PERIODS = {
-    "turn_days": ("Messages", "With their answers and traces. Agents forget them too."),
-    "file_days": ("Files", "Pictures, voice notes and documents, received and sent."),
-    "stranger_days": ("Strangers", "Blocked messages, and people who were never approved."),
+    "turn_days": ("Messages", "With their answers and traces. Agents are no longer shown them."),
+    "file_days": (
+        "Files",
+        "Pictures, voice notes and documents, received and sent. They can outlast their message.",
+    ),
+    "stranger_days": (
+        "Strangers",
+        "Blocked messages, and people who were never approved, once their messages are gone.",
+    ),
     "audit_days": ("Audit log", "Who changed what, and who signed in."),
 }
+_NOT_AS_CHECKED = (
+    "Nothing was imported, since something changed after the check. Importing now does this."
+)
 
 
 @admin_page
@@ -36,15 +47,19 @@ def retention_page(request: Request) -> HttpResponse:
             for key, (label, about) in _PERIODS.items()
         ]
     )
+    edit, question = Edit(request.POST, form), None
     if request.method == "POST":
-        typed = {field.name: field.value for field in form.keep(request.POST).fields}
         try:
-            retention.update(inputs.read(retention.RetentionChange, typed))
+            given = inputs.read(retention.RetentionChange, edit.changes())
+            retention.update(given, consent(request))
+        except Unconfirmed as asked:
+            question = asked
         except Problem as problem:
-            form.mark(problem)
+            edit.mark(problem)
         else:
             return go(request, reverse("retention"), "Saved.")
-    return render(request, "settings/retention.html", {"form": form, "policy": policy})
+    context = {"form": form, "policy": policy, "question": question}
+    return render(request, "settings/retention.html", context)
 
 
 @admin_page
@@ -54,17 +69,28 @@ def transfer(request: Request) -> HttpResponse:
     context: dict[str, Any] = {"form": form}
     if request.method == "POST":
         form.keep(request.POST)
-        applied = "apply" in request.POST
         try:
-            outcomes = importing.run(request.POST.get("file", ""), {}, dry_run=not applied)
+            context |= _check_or_import(request.POST)
         except Problem as problem:
             form.error = str(problem)
-        else:
-            changes = [outcome for outcome in outcomes if outcome.action != importing.KEEP]
-            context |= {"checked": True, "applied": applied, "changes": changes}
-            if applied:
-                form.keep({})
+        if context.get("applied"):
+            form.keep({})
     return render(request, "settings/transfer.html", context)
+
+
+def _check_or_import(posted: QueryDict) -> dict[str, Any]:
+    """The Import button names the plan that was shown, and no other is applied."""
+    plan, applied = importing.Plan(posted.get("file", ""), {}), False
+    if posted.get("apply") == plan.fingerprint:
+        with suppress(Unconfirmed):  # replies have begun to wait, which the page now says
+            plan.apply(posted.getlist("warned"))
+            applied = True
+    return {
+        "checked": plan.fingerprint,
+        "applied": applied,
+        "outdated": _NOT_AS_CHECKED if "apply" in posted and not applied else "",
+        "changes": [outcome for outcome in plan.outcomes if outcome.action != importing.KEEP],
+    }
 
 
 @admin_page

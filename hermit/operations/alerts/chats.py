@@ -1,0 +1,95 @@
+"""Whose the chat for alerts is, and whether it may still get them."""
+
+import asyncio
+from typing import TYPE_CHECKING
+
+from django.db.models import Q, QuerySet
+
+from agents.models import Channel, Conversation, Sender, Turn
+from hermit.gateway import ingress, runtime
+from hermit.gateway.actions.turns import RESOLVE_SECONDS
+from hermit.operations.models import Alert, AlertSettings
+from hermit.records.conversations import group_of
+
+if TYPE_CHECKING:
+    from hermit.gateway.core import Gateway
+
+BLOCKED = "The chat is blocked, so it gets no alerts."
+ERASED = "The chat's person or group was erased, so it gets no alerts."
+
+
+def named(channel_id: str, to: str) -> QuerySet[Conversation]:
+    """`to` is a session id, with or without its namespace."""
+    sessions = [f"{namespace}:{to}" for namespace in _namespace(channel_id)]
+    return Conversation.objects.filter(channel=channel_id, session__in=[to, *sessions])
+
+
+def is_blocked(channel_id: str, to: str, *, ask_platform: bool = False) -> bool:
+    blocked = Sender.objects.filter(channel=channel_id, status=Sender.Status.BLOCKED)
+    return blocked.exists() and blocked.filter(_readers(channel_id, to, ask_platform)).exists()
+
+
+def problem(settings: AlertSettings) -> str | None:
+    """Why the chat that was chosen gets no alerts."""
+    if settings.chat_erased:
+        return ERASED
+    return BLOCKED if settings.to and is_blocked(settings.channel_id, settings.to) else None
+
+
+def forget(sender: Sender) -> None:
+    """Before they are erased, while their chats can still be told."""
+    settings = AlertSettings.current()
+    if settings.channel_id != sender.channel_id:
+        return
+    readers = _readers(settings.channel_id, settings.to, ask_platform=True)
+    if Sender.objects.filter(readers, id=sender.id).exists():
+        AlertSettings.objects.update(channel_id="", to="", chat_erased=True)
+        waiting = Turn.objects.filter(channel=sender.channel_id, pending=True).values("id")
+        unsent = Q(status=Alert.Status.PENDING) | Q(turn_id__in=waiting)
+        Alert.objects.filter(unsent, destination=Alert.Destination.CHAT).update(
+            status=Alert.Status.FAILED, error=ERASED
+        )
+
+
+def _namespace(channel_id: str) -> list[str]:
+    """Empty once the channel is deleted."""
+    return list(Channel.objects.filter(id=channel_id).values_list("namespace", flat=True))
+
+
+def _readers(channel_id: str, to: str, ask_platform: bool) -> Q:
+    """The person of a direct chat, or the group. Its id may be theirs, if no chat is stored."""
+    ids = {to, *(to.removeprefix(f"{namespace}:") for namespace in _namespace(channel_id))}
+    chats = named(channel_id, to)
+    if (
+        ask_platform
+        and not chats.exists()
+        and (session := _resolved(channel_id, min(ids, key=len)))
+    ):
+        ids.add(session)
+        chats = named(channel_id, session)
+    readers = Q(channel_user_id__in=ids)
+    for chat_id, is_group in chats.values_list("id", "is_group"):
+        if is_group:
+            readers |= Q(kind=Sender.Kind.GROUP, channel_user_id=group_of(chat_id) or "")
+        else:
+            wrote = Turn.objects.filter(conversation=chat_id).values("sender_id")
+            speaker = chats.filter(id=chat_id).values("speaker")
+            theirs = Q(channel_user_id__in=wrote) | Q(channel_user_id__in=speaker)
+            readers |= Q(theirs, kind=Sender.Kind.PERSON)
+    return readers
+
+
+def _resolved(channel_id: str, to: str) -> str | None:
+    """The session that another name for a chat stands for, such as a phone number with its +."""
+
+    async def ask(gateway: "Gateway") -> str | None:
+        line = await gateway.pool.line(channel_id)
+        if not (line and line.handle and line.handle.resolve):
+            return None
+        try:
+            async with asyncio.timeout(RESOLVE_SECONDS):
+                return ingress.key((await line.handle.resolve(to)).session)
+        except Exception:
+            return None  # sending asks again, and reports it
+
+    return runtime.call(ask)

@@ -1,0 +1,158 @@
+"""Alerts reach their chat, and nobody who may not see the agents that they are about."""
+
+from importlib import import_module
+
+import pytest
+from django.apps import apps
+
+from agents.models import ChannelState, Conversation, Turn
+from hermit.gateway import runtime
+from hermit.operations.alerts import outbox
+from hermit.operations.models import Alert, AlertSettings
+from hermit.records.models import Entry
+from hermit.sdk import Destination, Group, Refused, Remark, RetryLater, Sender
+from hermit.sdk.testing import until
+from tests.operations.test_erasure import BOT, erase
+
+NEWS = "Payroll on Chat is down. Zebrafish refused."
+SETTINGS = "/api/settings/alerts"
+
+
+@pytest.fixture
+async def ops(hermit, chat, channel):
+    """The direct chat that gets alerts."""
+    await chat.say("Hi", "ops")
+    await hermit.finished()
+    await choose(hermit, channel, "chat:ops")
+
+
+async def choose(hermit, channel, to):
+    return await hermit.call("PATCH", SETTINGS, {"chat": {"channelId": channel["id"], "to": to}})
+
+
+async def alert(about="payroll"):
+    outbox.add(AlertSettings.current(), "channel.down", [{"agentId": about, "text": NEWS}])
+    await runtime.db(outbox.send_next, "chat")
+
+
+async def readable(hermit):
+    """All that the carrying agent's viewers can read, in lower case."""
+    turns = await hermit.finished()
+    await until(lambda: Entry.objects.count() == len(turns))
+    found = await hermit.ok("GET", "/api/turns?q=zebrafish")
+    assert found == []
+    overview = await hermit.ok("GET", "/api/overview")
+    return str([turns, overview, list(Turn.objects.values_list("context"))]).lower()
+
+
+async def test_the_chat_gets_it_and_the_carrying_agent_does_not(hermit, chat, agent, ops):
+    await alert()
+    await hermit.finished(2)
+    assert NEWS in "".join(chat.shown("ops"))
+    assert "zebrafish" not in await readable(hermit)
+    ref = next(ref for ref, (_, text) in chat.messages.items() if NEWS in text)
+    await chat.say("What?", "ops", quoted_id=ref)
+    await chat.say("What?", "ops", quoted=Remark(BOT, f"Hermit: {NEWS}"))
+    await chat.say("What?", "ops", quoted=Remark(Sender("ops"), "Zebrafish"))
+    await chat.say("What?", group=Group("team"), mentioned=True, quoted=Remark(BOT, NEWS))
+    await chat.say("What?", "ops", quoted=Remark(BOT, "You said: Hi"))
+    await hermit.finished(7)
+    assert "zebrafish" not in await readable(hermit) + repr(agent.requests).lower()
+    assert "[In reply to: Helper: You said: Hi]\nWhat?" in agent.texts
+
+
+async def test_it_is_sent_whole_after_a_restart(hermit, chat, ops):
+    chat.faults.append(("send", RetryLater("Busy.", retry_after=60)))
+    await alert()
+    await until(lambda: not chat.faults)
+    assert "zebrafish" not in str(await hermit.turns()).lower()
+    await hermit.restart()
+    await hermit.finished(2)
+    assert NEWS in "".join(chat.shown("ops"))
+    assert not ChannelState.objects.filter(key__startswith="sent:").exists()
+
+
+async def test_one_that_failed_is_not_shown_either(hermit, chat, ops):
+    chat.faults.append(("send", Refused("No.")))
+    await alert()
+    assert (await hermit.finished(2))[1]["status"] == "failed"
+    assert "zebrafish" not in await readable(hermit)
+
+
+async def test_one_about_the_carrying_agent_is_stored_as_sent(hermit, ops):
+    await alert(about="bot")
+    assert "Zebrafish" in (await hermit.finished(2))[1]["reply"]
+
+
+async def test_those_that_were_stored_whole_are_taken_out(hermit, chat, agent, ops):
+    await alert(about="bot")
+    agent.will("Sorry", lambda request: request.memory.update(said=request.text))
+    await chat.say("What?", "ops", quoted=Remark(BOT, f"Hermit: {NEWS}"))
+    await hermit.finished(3)
+    chat.faults.append(("send", RetryLater("Busy.", retry_after=60)))
+    await alert(about="bot")
+    await until(lambda: not chat.faults and Entry.objects.count() == 4)
+    assert await hermit.ok("GET", "/api/turns?q=zebrafish")
+    await hermit.stop()
+    Alert.objects.update(items=[{"agentId": "payroll"}])
+    import_module("hermit.operations.migrations.0003_withhold_alerts").withhold(apps, None)
+    await hermit.start()
+    await chat.say("And?", "ops", quoted=Remark(BOT, NEWS))
+    await hermit.finished(5)
+    assert "".join(chat.shown("ops")).count(NEWS) == 2
+    assert "zebrafish" not in await readable(hermit) + repr(agent.requests[-1]).lower()
+
+
+@pytest.fixture
+def aliases(chat):
+    async def resolve(to):
+        return Destination(to.lstrip("+"), {"chat": to.lstrip("+")})
+
+    chat.options["resolve"] = resolve
+
+
+async def test_a_blocked_chat_cannot_be_chosen(aliases, hermit, chat, channel):
+    await chat.say("Hi", "ann", chat="dm")
+    await chat.say("Hi", "bob", chat="team:1", group=Group("team"), mentioned=True)
+    await chat.say("Hi", "cy")
+    await hermit.finished(3)
+    for user_id in ("ann", "team", "cy"):
+        await hermit.set_sender(user_id, "blocked")
+    await erase(hermit, "cy")
+    for to in ("dm", "chat:dm", "+dm", "ann", "team", "chat:team:1", "chat:cy", "+cy"):
+        refused = await choose(hermit, channel, to)
+        assert (to, refused.status) == (to, 400)
+        assert "This chat is blocked." in refused.body["error"]["message"]
+    assert (await choose(hermit, channel, "bob")).status == 200
+
+
+async def test_a_chat_that_is_blocked_later_gets_none(hermit, chat, ops):
+    chat.faults.append(("send", RetryLater("Busy.", retry_after=60)))
+    await alert()
+    await until(lambda: not chat.faults)
+    await hermit.set_sender("ops", "blocked")
+    await alert()
+    [test] = await hermit.ok("POST", "/api/alerts/test")
+    assert test["status"] == "failed"
+    await hermit.finished(2)
+    await hermit.restart()
+    why = "The chat is blocked, so it gets no alerts."
+    assert [row["error"] for row in await hermit.ok("GET", "/api/alerts")] == [why] * 3
+    assert (await hermit.ok("GET", SETTINGS))["chatProblem"] == why
+    assert chat.shown("ops") == ["You said: Hi"]
+
+    await hermit.set_sender("ops")
+    await alert()
+    await until(lambda: NEWS in "".join(chat.shown("ops")))
+
+
+async def test_a_chat_that_is_erased_later_gets_none(hermit, chat, ops):
+    await chat.say("Hi", "ann")
+    await hermit.finished(2)
+    await erase(hermit, "ann")
+    assert (await hermit.ok("GET", SETTINGS))["chat"]
+    await erase(hermit, "ops")
+    await alert()
+    assert not Conversation.objects.exists()
+    settings = await hermit.ok("GET", SETTINGS)
+    assert settings["chat"] is None and "was erased" in settings["chatProblem"]
