@@ -56,7 +56,8 @@ def _empties(model: Model, key: str) -> tuple[Any, ...]:
     """The empty values that this key takes."""
     if model is None or key not in _fields(model):
         return ()
-    return tuple(value for value in ("", [], {}, None) if _takes(model, key, value))
+    candidates: tuple[Any, ...] = ("", [], {}, None)
+    return tuple(value for value in candidates if _takes(model, key, value))
 
 
 def _takes(model: type[BaseModel], key: str, value: Any) -> bool:

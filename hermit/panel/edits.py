@@ -35,7 +35,8 @@ class Edit:
     def changes(self) -> dict[str, str]:
         """The text of the edited fields, by name. Raises `Conflict` if another edit came first."""
         if self._conflicts:
-            raise Conflict("Nothing was saved, since this was also changed somewhere else.")
+            labels = ", ".join(dict.fromkeys(field.label for field in self._conflicts))
+            raise Conflict(f"Nothing was saved. Changed both here and somewhere else: {labels}.")
         return self._edited
 
     def mark(self, problem: Problem) -> None:
@@ -100,7 +101,7 @@ def _state(field: Field) -> list[str]:
 def _read_notes(posted: QueryDict) -> dict[str, list[str]] | None:
     if SHOWN not in posted:
         return None
-    notes = {}
+    notes: dict[str, list[str]] = {}
     for note in posted.getlist(SHOWN):
         with suppress(InvalidTag, ValueError, KeyError, TypeError):
             notes |= vault().unseal(urlsafe_b64decode(note))[SHOWN]

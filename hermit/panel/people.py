@@ -50,7 +50,7 @@ def set_status(request: Request, sender_id: int, status: str) -> HttpResponse:
     sender = _to_change(request, sender_id)
     status = inputs.read(inputs.SenderChange, {"status": status}).status
     # Unblock, on a page that is out of date, must not take back an approval.
-    if status != Sender.Status.PENDING or sender.status == Sender.Status.BLOCKED:
+    if status != Sender.Status.PENDING.value or sender.status == Sender.Status.BLOCKED:
         senders.set_status(sender, status, consent(request))
     return done(f"{senders.name_of(sender)} {_OUTCOMES[status]}.")
 

@@ -9,7 +9,6 @@ from playwright.async_api import expect
 from agents.models import Channel, Sender, Turn
 from hermit.accounts.models import AuditEvent
 from hermit.sdk import Group, NeedsSetup
-from hermit.sdk.testing import until
 from tests.support.browser import accessible, press
 from tests.support.guided import PASSWORD, Guided
 
@@ -112,7 +111,8 @@ async def test_approve_on_a_page_that_has_not_seen_the_block(page, hermit, stran
     assert statuses()["bob"] == "blocked"
     await asked(page, "Bob is blocked.")
     await answer(page, "Unblock and approve")
-    await until(lambda: statuses()["bob"] == "allowed")
+    await expect(page.locator("#toasts")).to_contain_text(re.compile("approved", re.IGNORECASE))
+    assert statuses()["bob"] == "allowed"
 
 
 async def test_unblock_on_a_stale_page_takes_no_approval_back(page, hermit, stranger):
@@ -206,7 +206,8 @@ async def test_deleting_counts_the_waiting_replies(page, signed_out, path, butto
     await press(page, button)
     await asked(page, "That drops 2 waiting replies.")
     await answer(page, "Delete")
-    await until(lambda: not Channel.objects.filter(channel_type="chat").exists())
+    await expect(page.locator("#toasts")).to_contain_text("is deleted.")
+    assert not Channel.objects.filter(channel_type="chat").exists()
 
 
 async def test_switching_off_says_how_long_replies_can_wait(page, signed_out):

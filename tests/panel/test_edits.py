@@ -5,6 +5,7 @@ from dataclasses import replace
 
 import pytest
 from playwright.async_api import expect
+from pydantic import Field
 
 from agents.models import Agent, Channel
 from hermit.accounts import roles
@@ -12,6 +13,7 @@ from hermit.accounts.models import ApiKey, Operator
 from hermit.sdk import Refused
 from hermit.sdk.testing import until
 from tests.support.browser import PASSWORD, accessible, operator, press
+from tests.support.chat import ChatConfig
 from tests.support.guided import Guided
 
 CONFIG = {"base_url": "https://models.example/v1", "model": "one", "api_key": "sk-first-key"}
@@ -151,6 +153,21 @@ async def test_a_json_form_does_not_remove_what_was_added(page, hermit, chat, re
     await page.get_by_label("Name").fill("Mine")
     await save(page)
     assert (channel().label, channel().config) == ("Mine", {"key": "hidden", "more": "hidden too"})
+
+
+async def test_an_owner_leaves_locked_switches_as_they_are(browse, hermit, chat, register):
+    class Guarded(ChatConfig):
+        tls: bool = Field(True, json_schema_extra={"x-address": True})
+
+    register(replace(chat.manifest, config_model=Guarded))
+    await hermit.add_agent()
+    row = await hermit.add_channel("chat")
+    page = await browse(hermit.url, operator("olive", bot="owner"))
+    await page.goto(f"/agents/bot/channels/{row['id']}/edit")
+    await expect(page.get_by_label("Tls")).to_be_disabled()
+    await page.get_by_label("Greeting").fill("Ahoy")
+    await save(page)
+    assert (channel().config["tls"], channel().config["greeting"]) == (True, "Ahoy")
 
 
 async def test_renaming_a_slot(page, hermit):

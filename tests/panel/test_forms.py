@@ -45,12 +45,25 @@ def test_an_untouched_form_changes_nothing():
     assert submitted() == STORED
 
 
-def test_an_emptied_field_goes_back_to_its_default():
+def test_an_emptied_field_is_none_or_else_its_default():
     assert submitted(count=" ", level="", loud="on") == STORED | {
         "count": 3,
         "level": None,
         "loud": True,
     }
+
+
+def test_a_mask_that_lost_a_dot_keeps_the_secret():
+    assert submitted(token=configs.MASK[1:]) == STORED
+
+
+def test_an_emptied_address_of_plain_text_is_its_default():
+    class Plain(Config):
+        api_base: str = "https://example.com"
+
+    typed = forms.read_config(Plain, {"api_base": ""})
+    stored = configs.revise(Plain, {"api_base": "https://example.org"}, typed, admin=True)
+    assert stored == {"api_base": "https://example.com"}
 
 
 def test_a_secret_pasted_beside_the_mask_replaces_it():
