@@ -195,13 +195,18 @@ class A2AAgent(AsgiServer, AgentExecutor):
             protocol_binding=self.binding,
             protocol_version=self.version,
         )
-        handler = DefaultRequestHandler(self, InMemoryTaskStore(), self.card)
+        handler = self._handler = DefaultRequestHandler(self, InMemoryTaskStore(), self.card)
         old = self.version == "0.3"
         if self.binding == "JSONRPC":
             routes = create_jsonrpc_routes(handler, "/rpc", enable_v0_3_compat=old)
         else:
             routes = create_rest_routes(handler, path_prefix="/rpc", enable_v0_3_compat=old)
         return Starlette(routes=[*create_agent_card_routes(self.card), *routes])
+
+    async def __aexit__(self, *exc):
+        await super().__aexit__(*exc)
+        # A task left waiting can deadlock whichever thread collects it as garbage.
+        await self._handler.aclose()
 
     async def execute(self, context, event_queue):
         self.requests.append(context.message)
