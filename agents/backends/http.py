@@ -12,7 +12,7 @@ from pydantic.alias_generators import to_snake
 from standardwebhooks import Webhook
 from standardwebhooks.webhooks import EmptyWebhookSecretError
 
-from agents.backends import conversation, wire
+from agents.backends import conversation, thinking, wire
 from agents.backends.fields import Blankable, FileTypes, OptionalKey, accepts_file_types
 from agents.backends.sse import event_batches
 from hermit.sdk import (
@@ -69,7 +69,11 @@ class HttpConfig(Config):
     file_types: FileTypes = "*/*"
 
 
-async def run(config: HttpConfig, request: AgentRequest, http: Http) -> AgentEvents:
+def run(config: HttpConfig, request: AgentRequest, http: Http) -> AgentEvents:
+    return thinking.separated(_post(config, request, http))
+
+
+async def _post(config: HttpConfig, request: AgentRequest, http: Http) -> AgentEvents:
     body = orjson.dumps(await _payload(request))
     headers = {
         "Content-Type": "application/json",

@@ -1,13 +1,28 @@
 """Tells a model's reasoning from its answer, where both come as text."""
 
 import re
+from contextlib import aclosing
 
-from hermit.sdk import Text, Thinking
+from hermit.sdk import AgentEvents, Text, Thinking
 
 MAX_DOUBTFUL = 100_000
 _OPENING = ("<think>", "<thinking>", "<thought>")
 _CLOSING = tuple(tag.replace("<", "</") for tag in _OPENING)
 _TAGS = {False: re.compile("|".join(_OPENING)), True: re.compile("|".join(_CLOSING))}
+
+
+async def separated(events: AgentEvents) -> AgentEvents:
+    """For an agent that passes on its model's text as it comes, tags and all."""
+    tags = ThinkTags()
+    async with aclosing(events):
+        async for event in events:
+            if event.type == "text":
+                for piece in tags.feed(event.delta):
+                    yield piece
+                continue
+            if event.type == "completed" and (rest := tags.rest(whole=True)):
+                yield Text(rest)
+            yield event
 
 
 class ThinkTags:

@@ -40,7 +40,7 @@ class Answer:
     memory: dict[str, Any] | None = None
     """None if the agent was not asked."""
     notice: str = ""
-    """What to tell the sender when the agent was not asked."""
+    """What to tell the sender when the agent was not asked, or in place of the apology."""
 
     def text(self) -> str:
         self.deltas[:] = ["".join(self.deltas)]

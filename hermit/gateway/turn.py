@@ -7,16 +7,15 @@ from typing import TYPE_CHECKING, Any
 
 from agents.ledger import work as ledger
 from agents.ledger.work import Work
-from hermit.gateway import attachments, prompt
+from hermit.gateway import attachments, memory, prompt
 from hermit.gateway.asking import Answer, Question
 from hermit.gateway.bus import session_topic
 from hermit.gateway.claim import Claim, Expired, Parked
-from hermit.gateway.delivery import Delivery
+from hermit.gateway.delivery import Delivery, PluginFailed
 from hermit.gateway.node import ClaimLost
 from hermit.gateway.preview import Preview
 from hermit.logs import describe
 from hermit.sdk import AgentEvent, ChannelHandle, Completed, Failed, Refused
-from hermit.vault import vault
 
 if TYPE_CHECKING:
     from hermit.gateway.core import Gateway
@@ -98,6 +97,8 @@ class TurnRun:
             self._give_up("expired", str(cause))
         except Refused as error:
             self._give_up("failed", f"The platform refused the reply: {describe(error)}")
+        except PluginFailed as error:
+            self._give_up("failed", str(error))
         except (Parked, ClaimLost):
             raise
         except Exception as error:
@@ -151,6 +152,7 @@ class TurnRun:
                 if agent.backend is None:
                     raise Refused(f"The agent cannot start: {agent.error}")
                 request = await prompt.prepare(self._claim, agent, line, handle)
+                request = memory.connect(request, self._claim, answer)
                 watcher = self._relay if self._collected else None
                 http, note = self._gateway.http, self._claim.note
                 await Question(agent, request, answer, http, note, watcher).ask()
@@ -170,10 +172,10 @@ class TurnRun:
 
     async def _store(self, answer: Answer, handle: ChannelHandle) -> None:
         claim, work, end = self._claim, self.work, answer.end
-        text, memory = answer.text(), None
+        text, sealed = answer.text(), None
         if isinstance(end, Completed) and (answer.memory or work.memory):
             try:
-                memory = self._sealed(answer.memory)
+                sealed = memory.sealed(work, answer.memory)
             except TypeError as error:
                 end = Failed(f"The agent's memory must hold only JSON values: {error}")
         if isinstance(end, Completed) and (text.strip() or answer.files):
@@ -183,9 +185,10 @@ class TurnRun:
             work.status, work.reason, work.reply = "ignored", describe(end.silent), answer.notice
         else:
             details = end.details if isinstance(end, Failed) else "The agent's answer was empty."
-            work.status, work.reason, work.reply = "failed", describe(details), APOLOGY
+            work.status, work.reason = "failed", describe(details)
+            work.reply = answer.notice or APOLOGY
         self._end = end
-        if self._stopped or not await claim.commit(ledger.store_answer, memory):
+        if self._stopped or not await claim.commit(ledger.store_answer, sealed):
             reason = await claim.read(ledger.why_stopped, work)
             if reason is None:
                 raise ClaimLost
@@ -194,13 +197,6 @@ class TurnRun:
             work.status, work.reason, work.reply = "stopped", reason, seen
         elif work.status == "failed":
             log.warning("Turn %d failed: %s", work.id, work.reason)
-
-    def _sealed(self, memory: dict[str, Any] | None) -> bytes | None:
-        """None leaves what is stored, as a turn that is retried from before a `/new` must."""
-        work = self.work
-        if memory is None or (work.memory and vault().unseal(work.memory)[0] > work.since):
-            return None
-        return vault().seal([work.since, memory])
 
     async def _make_room(self) -> None:
         """An agent with `max_concurrent_turns` is free for whoever has waited longest."""

@@ -25,6 +25,14 @@ class ReceivedFile:
     read: Callable[[], Awaitable[bytes]]
 
 
+async def _keep_nothing(notice: str) -> None:
+    pass
+
+
+async def _never(turn_id: str) -> bool:
+    return False
+
+
 @dataclass(frozen=True, slots=True, kw_only=True)
 class AgentRequest:
     session: str
@@ -49,6 +57,19 @@ class AgentRequest:
     """JSON values, such as a remote context id. Changes are kept with the answer, until `/new`.
 
     Like history, it keeps nothing of a turn that fails or is stopped, so a retry starts alike.
+    """
+    said: str = ""
+    """The sender's own words: `text` without names, quotes or what others said."""
+    checkpoint: Callable[[str], Awaitable[None]] = _keep_nothing
+    """Stores `memory` now, however the turn ends. Await it before what must not happen twice.
+
+    If the turn then fails, the sender is told the given text, if any, in place of the apology.
+    """
+    replies_to: Callable[[str], Awaitable[bool]] = _never
+    """Whether this message can answer the reply to an earlier `turn_id`.
+
+    It has the same sender and came after that reply was sent, with no command, operator's
+    message, stopped turn or other failed message since.
     """
 
 

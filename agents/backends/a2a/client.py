@@ -17,13 +17,14 @@ from a2a.types import (
     StreamResponse,
     Task,
 )
-from a2a.utils.errors import A2AError, TaskNotFoundError
+from a2a.utils.errors import A2AError
 from google.protobuf.json_format import ParseError
 
-from agents.backends import bridge, conversation, wire
-from agents.backends.a2a import A2AConfig, card
+from agents.backends import bridge, conversation, resuming, thinking, wire
+from agents.backends.a2a import A2AConfig, adk, card
 from agents.backends.a2a.replies import WAITING, Reply
-from hermit.sdk import AgentEvents, AgentRequest, Failed, Http
+from agents.backends.questions import Pause
+from hermit.sdk import AgentEvents, AgentRequest, Failed, Http, RetryLater
 
 CANCEL_SECONDS = 2
 FIRST_POLL_SECONDS = 0.1
@@ -37,7 +38,8 @@ async def run(config: A2AConfig, request: AgentRequest, http: Http) -> AgentEven
     )
     client = ClientFactory(options).create(await card.recent(config, http))
     try:
-        async with aclosing(_converse(client, request)) as events:
+        context = _Context(client, request, await _waiting_task(client, request.memory.get("task")))
+        async with aclosing(resuming.converse(request, context)) as events:
             async for event in events:
                 yield event
     except A2AError as error:
@@ -48,10 +50,60 @@ async def run(config: A2AConfig, request: AgentRequest, http: Http) -> AgentEven
         yield Failed(f"The agent sent a malformed answer: {wire.quote(error)}")
 
 
-async def _converse(client: Client, request: AgentRequest) -> AgentEvents:
-    resumed = await _waiting_task(client, request.memory.get("task"))
+class _Context:
+    def __init__(self, client: Client, request: AgentRequest, waiting: Task | None) -> None:
+        self._client = client
+        self._request = request
+        self._waiting = waiting
+        parts = waiting.status.message.parts if waiting else []
+        if "pause" not in request.memory and any(map(adk.is_call, parts)):
+            # Nobody is on record as having been shown these, so they cannot be approved.
+            if pause := adk.pause(parts):
+                pause.store(request.memory)
+            else:
+                self.abandon()
+
+    async def send(self) -> AgentEvents:
+        request = self._request
+        resumed = self._waiting if request.memory.get("task") else None
+        message = _message(request, await _parts(request), conversation.opaque_id(request.turn_id))
+        async with aclosing(self._run(message, resumed)) as events:
+            async for event in events:
+                yield event
+
+    async def resume(self, pause: Pause) -> AgentEvents:
+        request = self._request
+        message_id = conversation.opaque_id(request.turn_id, *pause.answers)
+        message = _message(request, adk.responses(pause), message_id)
+        try:
+            if not await self.waits():
+                yield Failed("The agent's task no longer waits for an answer.")
+                return
+            async with aclosing(self._run(message, self._waiting)) as events:
+                async for event in events:
+                    yield event
+        except RetryLater as error:
+            yield Failed(str(error))  # it may be a poll that failed, after the answer was sent
+
+    async def waits(self) -> bool:
+        task_id = self._request.memory.get("task")
+        self._waiting = self._waiting or await _waiting_task(self._client, task_id)
+        return self._waiting is not None
+
+    def abandon(self) -> None:
+        self._request.memory["task"] = None
+
+    def _run(self, message: Message, resumed: Task | None) -> AgentEvents:
+        self._waiting = None
+        return thinking.separated(_follow(self._client, self._request, message, resumed))
+
+
+async def _follow(
+    client: Client, request: AgentRequest, message: Message, resumed: Task | None
+) -> AgentEvents:
     reply = Reply(resumed)
-    question = SendMessageRequest(message=await _message(request, reply.task_id))
+    message.task_id = reply.task_id
+    question = SendMessageRequest(message=message)
     # Without streaming, a task can be cancelled only if its id comes back at once.
     question.configuration.return_immediately = resumed is None
     try:
@@ -75,32 +127,48 @@ async def _converse(client: Client, request: AgentRequest) -> AgentEvents:
                 async with asyncio.timeout(CANCEL_SECONDS):
                     await client.cancel_task(CancelTaskRequest(id=reply.task_id))
     if reply.settled:
-        # The agent names the context; only one that does not is given a name.
-        known = request.memory.get("context") or conversation.opaque_id(request.session)
-        request.memory["context"] = reply.context_id or known
-        request.memory["task"] = reply.task_id if reply.waiting else None
         for event in reply.end():
+            if event.type == "completed":
+                _remember(request, reply)
             yield event
+
+
+def _remember(request: AgentRequest, reply: Reply) -> None:
+    memory, pause = request.memory, reply.pause()
+    # The agent names the context; only one that does not is given a name.
+    known = memory.get("context") or conversation.opaque_id(request.session)
+    memory["context"] = reply.context_id or known
+    memory["task"] = reply.task_id if pause or (reply.waiting and not reply.awaits_call) else None
+    memory.pop("pause", None)
+    if pause:
+        pause.store(memory)
 
 
 async def _waiting_task(client: Client, task_id: str | None) -> Task | None:
     """The task that asked a question in the last turn, if it still waits for the answer."""
-    if task_id:
-        with suppress(TaskNotFoundError):
-            task = await client.get_task(GetTaskRequest(id=task_id))
-            return task if task.status.state in WAITING else None
-    return None
+    if not task_id:
+        return None
+    try:
+        task = await client.get_task(GetTaskRequest(id=task_id))
+    except A2AError as error:
+        if _failure(error).retryable:
+            raise
+        return None  # not every server says "not found" for a task that it has forgotten
+    return task if task.status.state in WAITING else None
 
 
-async def _message(request: AgentRequest, task_id: str) -> Message:
+async def _parts(request: AgentRequest) -> list[Part]:
     missed = [f"[Meanwhile, the {entry.role} wrote: {entry.text}]" for entry in request.unseen]
     parts = [Part(text="\n".join([*missed, request.text]))]
     for file in request.files:
         parts.append(Part(raw=await file.read(), filename=file.name, media_type=file.media_type))
+    return parts
+
+
+def _message(request: AgentRequest, parts: list[Part], message_id: str) -> Message:
     return Message(
-        message_id=conversation.opaque_id(request.turn_id),
+        message_id=message_id,
         context_id=request.memory.get("context", ""),
-        task_id=task_id,
         role=Role.ROLE_USER,
         parts=parts,
         metadata={"hermit": conversation.origin(request)},

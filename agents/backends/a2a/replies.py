@@ -1,6 +1,6 @@
 """Turns what an A2A agent sends into agent events."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from urllib.parse import quote
 
 import orjson
@@ -8,6 +8,8 @@ from a2a.types import Artifact, Message, Part, Role, StreamResponse, Task, TaskS
 from google.protobuf.json_format import MessageToDict
 
 from agents.backends import wire
+from agents.backends.a2a import adk
+from agents.backends.questions import Pause
 from hermit.sdk import AgentEvent, Completed, Failed, File, Text, Thinking
 
 WAITING = (TaskState.TASK_STATE_INPUT_REQUIRED, TaskState.TASK_STATE_AUTH_REQUIRED)
@@ -16,6 +18,7 @@ _FAILURES = {
     TaskState.TASK_STATE_REJECTED: "The agent rejected the task",
     TaskState.TASK_STATE_CANCELED: "The agent's task was cancelled",
 }
+_UNANSWERABLE = "I'm waiting for something that can't be given in this chat."
 _SETTLED = (TaskState.TASK_STATE_COMPLETED, *_FAILURES, *WAITING)
 
 
@@ -31,9 +34,13 @@ class Reply:
         """By artifact, the text already passed on."""
         self._files: set[tuple[str, File]] = set()
         self._speaking: str | None = None
+        self._thoughts: set[tuple[str, str]] = set()
+        self._results: list[Part] = []
+        """A tool's latest results, which are the answer if the agent adds no words."""
         if resumed:
             list(self.snapshot(resumed))
             self._status, self._speaking = TaskStatus(), None
+            self._progress, self._results = None, []
 
     @property
     def settled(self) -> bool:
@@ -42,6 +49,14 @@ class Reply:
     @property
     def waiting(self) -> bool:
         return self._status.state in WAITING
+
+    @property
+    def awaits_call(self) -> bool:
+        """It waits for a function's response, so text cannot continue it."""
+        return self.waiting and any(map(adk.is_call, self._status.message.parts))
+
+    def pause(self) -> Pause | None:
+        return adk.pause(self._status.message.parts) if self.waiting else None
 
     def read(self, update: StreamResponse) -> Iterator[AgentEvent]:
         kind = update.WhichOneof("payload")
@@ -60,7 +75,8 @@ class Reply:
             self.task_id, self.context_id = change.task_id, change.context_id
             self._status = change.status
             if not self.settled and (progress := _text(change.status.message.parts)):
-                self._progress = change.status.message
+                if _answer(change.status.message.parts):
+                    self._progress = change.status.message
                 yield Thinking(progress)
 
     def snapshot(self, task: Task) -> Iterator[AgentEvent]:
@@ -73,17 +89,29 @@ class Reply:
     def end(self) -> Iterator[AgentEvent]:
         parts = self._status.message.parts
         if failure := _FAILURES.get(self._status.state):
-            yield Failed(f"{failure}: {wire.quote(_text(parts)) or 'it gave no reason.'}")
+            reason = wire.quote(_text(_answer(parts)))
+            yield Failed(f"{failure}: {reason or 'it gave no reason.'}")
             return
         if self.waiting or self._speaking is None:
-            progress = self._progress.parts if self._progress and self._speaking is None else ()
-            yield from self._parts("status", parts or progress)
+            yield from self._parts("status", parts)
+        if self._speaking is None and self._progress and not _answer(parts):
+            yield from self._parts("status", self._progress.parts)
+        if self.awaits_call and not self.pause():
+            yield from self._parts("call", [Part(text=_UNANSWERABLE)])
+        elif self._speaking is None and self._results and not self.waiting:
+            yield Text(_text(self._results))
         yield Completed()
 
     def _artifact(self, artifact: Artifact, append: bool) -> Iterator[AgentEvent]:
         return self._parts(f"artifact {artifact.artifact_id}", artifact.parts, append)
 
-    def _parts(self, key: str, parts: Iterable[Part], append: bool = False) -> Iterator[AgentEvent]:
+    def _parts(self, key: str, parts: Sequence[Part], append: bool = False) -> Iterator[AgentEvent]:
+        thought = _text(filter(adk.is_thought, parts))
+        if thought and (append or (key, thought) not in self._thoughts):
+            self._thoughts.add((key, thought))
+            yield Thinking(thought)
+        self._results = list(filter(adk.is_result, parts)) or self._results
+        parts = _answer(parts)
         text, before = _text(parts), self._texts.setdefault(key, [])
         if not append:
             # Agents often send a streamed artifact once more, whole.
@@ -104,6 +132,11 @@ class Reply:
                 if (key, file) not in self._files:
                     self._files.add((key, file))
                     yield file
+
+
+def _answer(parts: Iterable[Part]) -> list[Part]:
+    """The parts that are meant for the reader."""
+    return [p for p in parts if not (adk.is_thought(p) or adk.is_call(p) or adk.is_result(p))]
 
 
 def _text(parts: Iterable[Part]) -> str:

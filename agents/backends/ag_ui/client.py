@@ -1,35 +1,114 @@
 """One AG-UI run. Closing the connection is the protocol's way to cancel it."""
 
+import re
 import uuid
 from collections import Counter
+from collections.abc import Sequence
+from contextlib import aclosing
 from typing import Any
 
 from ag_ui import core
 
-from agents.backends import conversation, wire
-from agents.backends.ag_ui import AgUiConfig
+from agents.backends import conversation, resuming, thinking, wire
+from agents.backends.ag_ui import AgUiConfig, interrupts, langgraph
+from agents.backends.ag_ui.calls import Calls
 from agents.backends.ag_ui.replies import Reply
+from agents.backends.questions import Pause
 from agents.backends.sse import event_batches
-from hermit.sdk import AgentEvents, AgentRequest, HistoryEntry, Http, Refused
+from hermit.sdk import AgentEvents, AgentRequest, HistoryEntry, Http, Refused, Retrying
+
+_WANTS_RESUME = re.compile(r"(?<![a-z])(interrupts?|resume)(?![a-z])", re.IGNORECASE)
 
 
-async def run(config: AgUiConfig, request: AgentRequest, http: Http) -> AgentEvents:
-    given = core.RunAgentInput(
-        thread_id=conversation.opaque_id(request.session),
-        run_id=str(uuid.uuid4()),
-        messages=await _messages(config, request),
-        state=request.memory.get("state", {}),
-        tools=[],
-        context=[],
-        forwarded_props={"hermit": conversation.origin(request)},
-        resume=_resume(request),
-    )
+def run(config: AgUiConfig, request: AgentRequest, http: Http) -> AgentEvents:
+    if ids := request.memory.pop("interrupts", None):
+        interrupts.from_ids(ids).store(request.memory)
+    return resuming.converse(request, _Thread(config, request, http))
+
+
+class _Thread:
+    def __init__(self, config: AgUiConfig, request: AgentRequest, http: Http) -> None:
+        self._config = config
+        self._request = request
+        self._memory = request.memory
+        self._http = http
+
+    async def send(self) -> AgentEvents:
+        """A turn that was cut short may have left an interrupt that Hermit never heard of."""
+        for may_abandon in (True, False):
+            async with aclosing(self._run(await self._messages(with_text=True))) as events:
+                async for event in events:
+                    failure = event.details if event.type == "failed" else ""
+                    if may_abandon and _WANTS_RESUME.search(failure):
+                        yield Retrying(failure)
+                        break
+                    may_abandon = False
+                    yield event
+                else:
+                    return
+            self.abandon()
+
+    async def resume(self, pause: Pause) -> AgentEvents:
+        calls = pause.resume["messages"]
+        # After the calls, a message would be a new prompt. A yes or no is never sent as one.
+        with_text = not calls and all(isinstance(each, str) for each in pause.answers.values())
+        messages = await self._messages(with_text)
+        if not self._config.keeps_history:
+            messages += calls
+        async with aclosing(self._run(messages, pause)) as events:
+            async for event in events:
+                yield event
+
+    async def waits(self) -> bool:
+        return True
+
+    def abandon(self) -> None:
+        """A thread takes nothing else while it is interrupted, and may replay an earlier answer."""
+        self._memory.update(thread=str(uuid.uuid4()), thread_is_new=True)
+
+    def _run(self, messages: list[Any], pause: Pause | None = None) -> AgentEvents:
+        request = self._request
+        props, resume = {"hermit": conversation.origin(request)}, None
+        if pause and pause.resume.get("command"):
+            props["command"] = langgraph.command(pause)
+        elif pause:
+            resume = interrupts.entries(pause)
+        given = core.RunAgentInput(
+            thread_id=self._memory.get("thread") or conversation.opaque_id(request.session),
+            run_id=str(uuid.uuid4()),
+            messages=messages,
+            state=self._memory.get("state", {}),
+            tools=[],
+            context=[],
+            forwarded_props=props,
+            resume=resume,
+        )
+        reply = Reply(self._memory, Calls(pause.resume["messages"] if pause else []))
+        return thinking.separated(_post(self._config, given, reply, self._http))
+
+    async def _messages(self, with_text: bool) -> list[Any]:
+        request = self._request
+        history = request.history
+        if self._config.keeps_history and not self._memory.get("thread_is_new"):
+            history = request.unseen if with_text else ()
+        scope = request.turn_id if self._config.keeps_history else request.session
+        if not with_text:
+            return _identified(history, scope)
+        messages = _identified((*history, HistoryEntry("user", request.text)), scope)
+        if request.files:
+            messages[-1].content = await _parts(request)
+        return messages
+
+
+async def _post(
+    config: AgUiConfig, given: core.RunAgentInput, reply: Reply, http: Http
+) -> AgentEvents:
     headers = {
         "Content-Type": "application/json",
         "Accept": "text/event-stream",
         **wire.authorization(config.api_key),
     }
-    body, reply = given.model_dump_json(by_alias=True).encode(), Reply(request.memory)
+    body = given.model_dump_json(by_alias=True).encode()
     async with http.stream(
         "POST", config.url, data=body, headers=headers, idle_timeout=None
     ) as response:
@@ -47,34 +126,24 @@ async def run(config: AgUiConfig, request: AgentRequest, http: Http) -> AgentEve
                     yield event
 
 
-async def _messages(config: AgUiConfig, request: AgentRequest) -> list[Any]:
-    history = request.unseen if config.keeps_history else request.history
+def _identified(entries: Sequence[HistoryEntry], scope: str) -> list[Any]:
     messages: list[Any] = []
     repeats = Counter[HistoryEntry]()
-    for entry in (*history, HistoryEntry("user", request.text)):
+    for entry in entries:
         # Servers merge messages by id, so one that is sent again must keep its id.
         repeats[entry] += 1
-        scope = request.turn_id if config.keeps_history else request.session
         message_id = conversation.opaque_id(scope, entry, repeats[entry])
         kind = core.UserMessage if entry.role == "user" else core.AssistantMessage
         messages.append(kind(id=message_id, content=entry.text))
-    if request.files:
-        parts: list[Any] = [core.TextPart(text=request.text)]
-        kinds = {"image": core.ImagePart, "audio": core.AudioPart, "video": core.VideoPart}
-        for file in request.files:
-            data = await conversation.base64_of(file)
-            part = kinds.get(file.media_type.partition("/")[0], core.DocumentPart)
-            source = core.DataSource(value=data, mime_type=file.media_type)
-            parts.append(part(source=source, metadata={"filename": file.name}))
-        messages[-1].content = parts
     return messages
 
 
-def _resume(request: AgentRequest) -> list[core.ResumeEntry] | None:
-    """Free text answers a question. It never approves a tool or fills in a form."""
-    return [
-        core.ResumeEntry(interrupt_id=name, status="resolved", payload=request.text)
-        if takes_text
-        else core.ResumeEntry(interrupt_id=name, status="cancelled")
-        for name, takes_text in request.memory.get("interrupts", {}).items()
-    ] or None
+async def _parts(request: AgentRequest) -> list[Any]:
+    parts: list[Any] = [core.TextPart(text=request.text)]
+    kinds = {"image": core.ImagePart, "audio": core.AudioPart, "video": core.VideoPart}
+    for file in request.files:
+        data = await conversation.base64_of(file)
+        part = kinds.get(file.media_type.partition("/")[0], core.DocumentPart)
+        source = core.DataSource(value=data, mime_type=file.media_type)
+        parts.append(part(source=source, metadata={"filename": file.name}))
+    return parts

@@ -9,6 +9,8 @@ from ag_ui import core
 from pydantic import TypeAdapter, ValidationError
 
 from agents.backends import wire
+from agents.backends.ag_ui import interrupts, langgraph
+from agents.backends.ag_ui.calls import Calls
 from hermit.sdk import (
     AgentEvent,
     Completed,
@@ -21,16 +23,19 @@ from hermit.sdk import (
 )
 
 MAX_STATE_BYTES = 1 << 20
+MAX_INTERRUPTS = 100
 _EVENT: TypeAdapter[core.Event] = TypeAdapter(core.Event)
 _READ = ("TEXT_MESSAGE_", "REASONING_MESSAGE_C", "TOOL_CALL_", "STATE_", "MESSAGES_", "RUN_")
 _KNOWN = {kind.value for kind in core.EventType if kind.value.startswith(_READ)} - {"RUN_STARTED"}
 
 
 class Reply:
-    def __init__(self, memory: dict[str, Any]) -> None:
+    def __init__(self, memory: dict[str, Any], calls: Calls) -> None:
         self._memory = memory
         self._state = memory.get("state", {})
-        self._tools: dict[str, str] = {}
+        self._calls = calls
+        self._interrupt_events: list[dict[str, Any]] = []
+        self._worked = False
         self._asides: set[str] = set()
         """Messages that are not the agent's words to the user."""
         self._open = ""
@@ -38,7 +43,13 @@ class Reply:
         self._snapshot_answer = ""
 
     def read(self, given: dict[str, Any]) -> Iterator[AgentEvent]:
-        if str(given.get("type")) not in _KNOWN:
+        kind = str(given.get("type"))
+        self._worked = self._worked or kind not in ("RUN_STARTED", "CUSTOM", "RUN_FINISHED")
+        if kind == "CUSTOM" and given.get("name") == langgraph.EVENT:
+            self._interrupt_events.append(given)
+            if len(self._interrupt_events) > MAX_INTERRUPTS:
+                raise Refused(f"The agent asked over {MAX_INTERRUPTS} questions at once.")
+        if kind not in _KNOWN:
             return
         try:
             event = _EVENT.validate_python(given)
@@ -59,13 +70,21 @@ class Reply:
                 yield Thinking(event.delta or "")
             case core.ToolCallStartEvent() | core.ToolCallChunkEvent():
                 call, name = event.tool_call_id, event.tool_call_name
-                if call and name and call not in self._tools:
-                    self._tools[call] = name
+                if call and name and self._calls.start(call, name, event.parent_message_id):
                     yield ToolStarted(name, call)
+                if isinstance(event, core.ToolCallChunkEvent):
+                    self._calls.extend(call, event.delta or "")
+                else:
+                    self._calls.restart(event.tool_call_id)
+            case core.ToolCallArgsEvent():
+                self._calls.extend(event.tool_call_id, event.delta)
             case core.ToolCallResultEvent():
-                yield ToolEnded(self._tools.get(event.tool_call_id, "tool"), event.tool_call_id)
-            case core.MessagesSnapshotEvent(messages=[*_, core.AssistantMessage() as last]):
-                self._snapshot_answer = last.content or ""
+                self._calls.finish(event.tool_call_id, event.message_id, given["content"])
+                yield ToolEnded(self._calls.name(event.tool_call_id), event.tool_call_id)
+            case core.MessagesSnapshotEvent(messages=[*_, last]):
+                self._calls.take_snapshot(event.messages)
+                if isinstance(last, core.AssistantMessage) and not last.subagent_run_id:
+                    self._snapshot_answer = last.content or ""
             case core.StateSnapshotEvent():
                 self._state = event.snapshot
             case core.StateDeltaEvent():
@@ -104,24 +123,25 @@ class Reply:
             return
         if self._speaking is None and self._snapshot_answer:
             yield self._say("snapshot", self._snapshot_answer)
-        interrupts: list[core.Interrupt] = getattr(event.outcome, "interrupts", [])
-        for interrupt in interrupts:
-            yield self._say(interrupt.id, interrupt.message or interrupt.reason)
         self._check_state()
-        self._memory.clear()
+        outcome = getattr(event.outcome, "interrupts", [])
+        found = langgraph.interrupts(self._interrupt_events, outcome)
+        is_known = "pause" in self._memory or "thread_is_new" in self._memory
+        if found and not (self._worked or is_known) and all(map(langgraph.is_native, found)):
+            # LangGraph repeats an open interrupt and drops the message, which it seems to be about.
+            yield Failed("The thread still waits on an earlier interrupt.")
+            return
+        if found:
+            interrupts.pause(found, self._calls).store(self._memory)
+        else:
+            self._memory.pop("pause", None)
+        self._memory.pop("thread_is_new", None)
+        self._memory.pop("state", None)
         if self._state:
             self._memory["state"] = self._state
-        if interrupts:
-            self._memory["interrupts"] = {each.id: _takes_text(each) for each in interrupts}
         usage = event.usage or ()
         yield Completed(
             data=event.result,
             input_tokens=sum(each.input_tokens or 0 for each in usage) or None,
             output_tokens=sum(each.output_tokens or 0 for each in usage) or None,
         )
-
-
-def _takes_text(interrupt: core.Interrupt) -> bool:
-    if interrupt.response_schema:
-        return interrupt.response_schema.get("type") == "string"
-    return not interrupt.tool_call_id and interrupt.reason != "confirmation"

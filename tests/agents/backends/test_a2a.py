@@ -4,6 +4,8 @@ import pytest
 from a2a.helpers import new_data_part
 from a2a.types import Message, Part, Role, TaskState
 
+from agents.backends import a2a
+from hermit.sdk import AgentRequest, Completed, Text, Thinking
 from hermit.sdk.testing import until
 from tests.fakes.agents import A2AAgent, Service
 
@@ -113,6 +115,57 @@ async def test_the_answer_is_said_once_wherever_it_is(bot, remote, steps):
     await bot.start("a2a", remote.config)
     remote.will(*steps)
     assert (await bot.ask())["reply"] == "Hi there"
+
+
+THOUGHT = Part(text="plan", metadata={"adk_thought": True})
+SKETCH = Part(raw=b"sketch", media_type="image/png", metadata={"adk_thought": True})
+HI = Part(text="Hi", metadata={"adk_thought": False})
+
+
+def says(state, *parts):
+    return lambda task: task.update_status(state, task.new_agent_message(list(parts)))
+
+
+@pytest.mark.parametrize("dialect", [("1.0", True), ("1.0", False), ("0.3", True)])
+async def test_a_part_marked_as_a_thought_is_never_sent(bot, chat, sent_files, dialect):
+    scripts = [
+        [artifact(THOUGHT, SKETCH, HI), complete],
+        [artifact(THOUGHT, artifact_id="a"), artifact(HI, artifact_id="a", append=True), complete],
+        [says(TaskState.TASK_STATE_WORKING, THOUGHT, HI), complete],
+        [artifact(THOUGHT), says(TaskState.TASK_STATE_COMPLETED, THOUGHT, HI)],
+        [says(TaskState.TASK_STATE_INPUT_REQUIRED, THOUGHT, HI)],
+    ]
+    async with A2AAgent("JSONRPC", *dialect) as remote:
+        await bot.start("a2a", remote.config)
+        for steps in scripts:
+            remote.will(*steps)
+            await bot.ask()
+    assert (chat.shown(), sent_files) == (["Hi"] * len(scripts), [])
+
+
+async def test_a_thought_in_a_direct_message_is_a_thinking_event(hermit):
+    class Direct(A2AAgent):
+        async def execute(self, context, event_queue):
+            message = Message(message_id="m", role=Role.ROLE_AGENT, parts=[THOUGHT, HI])
+            await event_queue.enqueue_event(message)
+
+    async with Direct() as remote:
+        config = a2a.A2AConfig(**remote.config)
+        request = AgentRequest(session="s", text="Hello")
+        events = [event async for event in a2a.backend.run(config, request, hermit.gateway.http)]
+    assert events == [Thinking("plan"), Text("Hi"), Completed()]
+
+
+async def test_a_task_that_waits_for_a_function_is_left_behind(bot, remote):
+    await bot.start("a2a", remote.config)
+    call = new_data_part({"id": "1", "name": "adk_request_credential", "args": {"key": "hush"}})
+    call.metadata["adk_type"] = "function_call"
+    remote.will(says(TaskState.TASK_STATE_AUTH_REQUIRED, call))
+    assert "can't be given in this chat" in (told := (await bot.ask())["reply"])
+    assert "hush" not in told
+    assert (await bot.ask())["reply"] == "You said: Hello"
+    first, second = remote.requests
+    assert first.task_id != second.task_id and first.context_id == second.context_id
 
 
 async def test_an_agent_that_names_no_context_is_given_one(bot):

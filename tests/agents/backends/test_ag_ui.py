@@ -16,10 +16,6 @@ async def remote(bot, attach):
         yield server
 
 
-def finished(**fields):
-    return core.RunFinishedEvent(thread_id="t", run_id="r", **fields)
-
-
 async def test_pydantic_ai_s_own_server(bot, attach):
     def weather() -> str:
         return "sunny"
@@ -75,21 +71,3 @@ async def test_state_thread_and_message_ids_carry_over(bot, remote):
 async def test_a_run_error(bot, remote):
     remote.will("Half", core.RunErrorEvent(message="No credit"))
     assert (await bot.ask())["reason"] == "The agent's run failed: No credit"
-
-
-@pytest.mark.parametrize(
-    ("fields", "answer"),
-    [
-        ({}, ("resolved", "No")),
-        ({"tool_call_id": "pay"}, ("cancelled", None)),
-        ({"response_schema": {"type": "boolean"}}, ("cancelled", None)),
-    ],
-)
-async def test_text_answers_a_question_but_approves_nothing(bot, remote, fields, answer):
-    asked = core.Interrupt(id="i", reason="input_required", message="Sure?", **fields)
-    remote.will(finished(outcome=core.RunFinishedInterruptOutcome(interrupts=[asked])))
-    assert (await bot.ask())["reply"] == "Sure?"
-    await bot.ask("No")
-    await bot.ask()
-    [entry] = remote.requests[1].resume
-    assert (entry.status, entry.payload) == answer and remote.requests[2].resume is None

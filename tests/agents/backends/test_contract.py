@@ -84,6 +84,18 @@ async def peer(kind, eager_previews, bot, folder):
         yield server
 
 
+@pytest.mark.parametrize("kind", sorted(PEERS.keys() - {"python"}))
+@pytest.mark.parametrize(
+    "pieces",
+    [["<think>plan</think>\n\nHi"], ["<thin", "king>plan</", "thinking>", "Hi"]],
+    ids=["whole", "cut"],
+)
+async def test_reasoning_in_tags_stays_out_of_the_chat(bot, chat, peer, pieces):
+    peer.will(*pieces)
+    assert (await bot.ask())["reply"] == "Hi"
+    assert chat.shown() == ["Hi"]
+
+
 async def test_echo_answers_with_the_text(bot):
     await bot.start("echo")
     assert (await bot.ask("Héllo 🌍"))["reply"] == "Héllo 🌍"

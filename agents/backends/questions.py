@@ -1,0 +1,125 @@
+"""What an agent asks when it pauses, as it is kept between turns and shown in a chat."""
+
+import json
+import re
+import unicodedata
+from dataclasses import asdict, dataclass, field
+from typing import Any, Literal
+
+from hermit.sdk import AgentRequest
+
+_MARKUP = re.compile(r"[\\`*\[<~|&]|(?<![^\W_])_|_(?![^\W_])")
+_INVISIBLE = ("Cc", "Cf", "Cs", "Zl", "Zp")
+_APPROVING = ("approved", "approve", "confirmed", "confirm", "accepted", "accept", "proceed")
+
+
+@dataclass(frozen=True, slots=True)
+class Question:
+    id: str
+    kind: Literal["approval", "text", "form"]
+    """A form cannot be filled in from a chat, so it is always declined."""
+    shown: str
+    yes: Any = None
+    """The value that approves. For text, the value to send, with None where the text goes."""
+    no: Any = None
+    """The value that denies, if there is one."""
+
+    def value(self, answer: bool | str) -> Any:
+        if isinstance(answer, str):
+            return _filled(self.yes, answer)
+        return self.yes if answer and self.kind == "approval" else self.no
+
+
+@dataclass(slots=True)
+class Pause:
+    """A run that waits for answers. It is `memory["pause"]`."""
+
+    questions: list[Question]
+    turn_id: str = ""
+    """The turn whose reply showed the current questions."""
+    expires_at: float | None = None
+    resume: dict[str, Any] = field(default_factory=dict)
+    """What else the protocol needs to resume it."""
+    answers: dict[str, bool | str] = field(default_factory=dict)
+    sent: bool = False
+    """The answers may have reached the agent, so the run is never resumed again."""
+
+    @classmethod
+    def load(cls, memory: dict[str, Any]) -> "Pause | None":
+        if not (stored := memory.get("pause")):
+            return None
+        questions = [Question(**each) for each in stored["questions"]]
+        return cls(**stored | {"questions": questions, "answers": {**stored["answers"]}})
+
+    def store(self, memory: dict[str, Any]) -> None:
+        memory["pause"] = asdict(self)
+
+    @property
+    def current(self) -> list[Question]:
+        """Text questions come one by one, and then all the rest together."""
+        left = [each for each in self.questions if each.id not in self.answers]
+        return [each for each in left if each.kind == "text"][:1] or left
+
+    @property
+    def wants_approval(self) -> bool:
+        return any(each.kind == "approval" for each in self.current)
+
+    def values(self) -> dict[str, Any]:
+        return {each.id: each.value(self.answers[each.id]) for each in self.questions}
+
+    def prompt(self, request: AgentRequest) -> str:
+        lines = [each.shown for each in self.current]
+        if any(each.kind == "form" for each in self.current):
+            lines.append("That needs a form, which can't be filled in here.")
+        if self.wants_approval:
+            name = request.sender.name if request.group and request.sender else ""
+            opening = f"{literal(name)}, reply" if name else "Reply"
+            lines.append(f"{opening} **yes** to approve, or **no**.")
+        return paragraphs(*lines)
+
+
+def yes_and_no(schema: dict[str, Any]) -> tuple[Any, Any] | None:
+    """The two values of a JSON Schema that asks for a decision."""
+    if _is_boolean(schema):
+        return True, False
+    fields = schema.get("properties")
+    for name in _APPROVING if isinstance(fields, dict) else ():
+        if _is_boolean(schema["properties"].get(name)):
+            return {name: True}, {name: False}
+    return None
+
+
+def _is_boolean(schema: Any) -> bool:
+    return isinstance(schema, dict) and str(schema.get("type")).lower() == "boolean"
+
+
+def _filled(template: Any, text: str) -> Any:
+    if isinstance(template, dict):
+        return {key: _filled(value, text) for key, value in template.items()}
+    if isinstance(template, list):
+        return [_filled(value, text) for value in template]
+    return text if template is None else template
+
+
+def literal(text: str) -> str:
+    """Markdown that shows every character, since any of them may be part of what is approved."""
+    return _MARKUP.sub(r"\\\g<0>", _visible(text))
+
+
+def show_call(name: object, arguments: Any) -> str:
+    tool = f"Tool: **{literal(str(name))}**"
+    return f"{tool}\n\n{show_data(arguments)}" if arguments else tool
+
+
+def show_data(value: Any) -> str:
+    return f"```json\n{_visible(json.dumps(value, indent=2, ensure_ascii=False))}\n```"
+
+
+def paragraphs(*texts: str) -> str:
+    return "\n\n".join(filter(None, texts))
+
+
+def _visible(text: str) -> str:
+    """Characters that hide or reorder text are spelled out."""
+    hidden = {c for c in set(text) - {"\n", "\t"} if unicodedata.category(c) in _INVISIBLE}
+    return text.translate({ord(c): json.dumps(c)[1:-1] for c in hidden})
