@@ -20,9 +20,9 @@ from hermit.sdk import (
     Refused,
     Remark,
     RetryLater,
+    preparing,
     unpasted,
 )
-from hermit.sdk.acceptance import preparing
 
 ACKNOWLEDGE_SECONDS = 4.0
 """For this long, Discord may not have seen the acknowledgement of a slash command yet."""

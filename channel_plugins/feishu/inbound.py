@@ -7,8 +7,7 @@ from dataclasses import dataclass, field
 from typing import Any
 
 from channel_plugins.feishu.config import EVENT
-from hermit.sdk import Attachment, Group, Message, Remark, Sender, read_json
-from hermit.sdk.payloads import unix_time
+from hermit.sdk import Attachment, Group, Message, Remark, Sender, read_json, unix_time
 
 Json = dict[str, Any]
 

@@ -7,8 +7,16 @@ from aiohttp import FormData
 
 from channel_plugins.feishu import markup
 from channel_plugins.feishu.api import Api, ApiError, Json, path
-from hermit.sdk import Address, Attachment, Destination, Outgoing, OutgoingFile, Refused, unpasted
-from hermit.sdk.acceptance import preparing
+from hermit.sdk import (
+    Address,
+    Attachment,
+    Destination,
+    Outgoing,
+    OutgoingFile,
+    Refused,
+    preparing,
+    unpasted,
+)
 
 IMAGE_BYTES = 10 << 20
 FILE_BYTES = 30 << 20

@@ -5,8 +5,7 @@ from typing import Any
 
 from channel_plugins.github.api import Json
 from channel_plugins.github.markup import Handle
-from hermit.sdk import Account, Group, Message, Remark, Sender
-from hermit.sdk.payloads import unix_time
+from hermit.sdk import Account, Group, Message, Remark, Sender, unix_time
 
 EVENTS = {
     # The payload's key for what was written, the action that writes it, and its REST path.

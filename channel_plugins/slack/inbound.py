@@ -5,8 +5,7 @@ from collections.abc import Callable
 
 from channel_plugins.slack.api import Json
 from channel_plugins.slack.markup import readable
-from hermit.sdk import Attachment, Group, Message, Remark, Sender
-from hermit.sdk.payloads import unix_time
+from hermit.sdk import Attachment, Group, Message, Remark, Sender, unix_time
 
 NameOf = Callable[[str], str]
 

@@ -3,8 +3,7 @@
 from collections.abc import Mapping
 from dataclasses import dataclass
 
-from hermit.sdk import Destination, Group, Message, Remark, Sender
-from hermit.sdk.payloads import unix_time
+from hermit.sdk import Destination, Group, Message, Remark, Sender, unix_time
 
 from .api import Json
 from .content import attachments_of, described, full_name, unsupported_in

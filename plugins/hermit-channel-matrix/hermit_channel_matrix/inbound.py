@@ -4,8 +4,7 @@ import html
 import re
 from urllib.parse import unquote
 
-from hermit.sdk import Attachment, Group, Message, Remark, Sender
-from hermit.sdk.payloads import unix_time
+from hermit.sdk import Attachment, Group, Message, Remark, Sender, unix_time
 
 from .api import Json
 from .rooms import Room

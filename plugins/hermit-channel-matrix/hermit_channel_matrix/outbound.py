@@ -3,8 +3,7 @@ from contextlib import suppress
 from dataclasses import dataclass
 from uuid import uuid4
 
-from hermit.sdk import Address, ChannelError, Outgoing, OutgoingFile, RetryLater
-from hermit.sdk.acceptance import preparing
+from hermit.sdk import Address, ChannelError, Outgoing, OutgoingFile, RetryLater, preparing
 
 from . import files
 from .api import Api, Json

@@ -3,8 +3,7 @@
 from base64 import b64encode
 from typing import Any
 
-from hermit.sdk import Attachment, Group, Message, Remark, Sender
-from hermit.sdk.payloads import unix_time
+from hermit.sdk import Attachment, Group, Message, Remark, Sender, unix_time
 
 Json = dict[str, Any]
 

@@ -4,8 +4,7 @@ import mimetypes
 from base64 import b64encode
 from enum import IntEnum
 
-from hermit.sdk import Attachment, Group, Message, Remark, Sender
-from hermit.sdk.payloads import unix_time
+from hermit.sdk import Attachment, Group, Message, Remark, Sender, unix_time
 from hermit_channel_wechat.api import Json
 
 FROM_BOT = 2

@@ -14,9 +14,9 @@ from hermit.sdk import (
     RetryLater,
     State,
     StorageError,
+    preparing,
     unpasted,
 )
-from hermit.sdk.acceptance import preparing
 from hermit_channel_wechat.api import Bot, Json, Throttled
 from hermit_channel_wechat.inbound import FROM_BOT, Item
 from hermit_channel_wechat.media import upload

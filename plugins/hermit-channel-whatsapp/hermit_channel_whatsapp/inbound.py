@@ -1,7 +1,6 @@
 from typing import Any
 
-from hermit.sdk import Attachment, Group, Message, Sender
-from hermit.sdk.payloads import unix_time
+from hermit.sdk import Attachment, Group, Message, Sender, unix_time
 
 from .api import digits
 

@@ -3,8 +3,7 @@ from typing import Any
 
 from aiohttp import FormData
 
-from hermit.sdk import Address, Destination, Outgoing, OutgoingFile, Refused
-from hermit.sdk.acceptance import preparing
+from hermit.sdk import Address, Destination, Outgoing, OutgoingFile, Refused, preparing
 from hermit.sdk.markup import DelimitedMarkup, TextFormat
 
 from .api import Api, digits
