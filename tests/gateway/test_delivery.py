@@ -87,7 +87,8 @@ async def test_another_bot_inherits_no_reply_history_or_state(hermit, chat, agen
     chat.faults.append(("send", RetryLater("Down.", retry_after=600)))
     await chat.say("Hello", id="1")
     await until(lambda: chat.calls)
-    await hermit.change_channel(channel, config={"token": "second-bot:secret"})
+    change = {"config": {"token": "second-bot:secret"}}
+    await hermit.ok("PATCH", f"{hermit.path(channel)}?confirm=true", change)
     await chat.say("Again", id="1")
     turns = await hermit.finished(2)
     assert [turn["status"] for turn in turns] == ["expired", "answered"]

@@ -13,7 +13,7 @@ from pydantic_ai.exceptions import ModelHTTPError, UsageLimitExceeded
 from pydantic_ai.mcp import MCPToolset
 from pydantic_ai.toolsets import AbstractToolset
 
-from agents.backends import bridge, conversation, wire
+from agents.backends import bridge, conversation, thinking, wire
 from agents.backends.assistant import AssistantConfig, models
 from agents.backends.lazy import imported
 from hermit.sdk import (
@@ -36,7 +36,11 @@ MCP_CONNECT_SECONDS = 30
 pydantic_ai.BANNER_ENABLED = False
 
 
-async def run(config: AssistantConfig, request: AgentRequest, http: Http) -> AgentEvents:
+def run(config: AssistantConfig, request: AgentRequest, http: Http) -> AgentEvents:
+    return thinking.separated(_run(config, request, http))
+
+
+async def _run(config: AssistantConfig, request: AgentRequest, http: Http) -> AgentEvents:
     await imported(models.MODULES[config.provider])
     agent, reply = await asyncio.to_thread(_agent, config, http), _Reply()
     prompt: list[messages.UserContent] = [request.text]
