@@ -23,6 +23,7 @@ class OnDiscord:
 
 class TestGateway(OnDiscord, ConnectionContract):
     has_times = True
+
     def event(self, number, text):
         return self.fake.message(text)
 
