@@ -49,6 +49,7 @@ class Posted:
 
 class FakeSlack(FakeServer):
     def __init__(self):
+        self.began = int(time.time())
         self.bot_token, self.app_token = "xoxb-1-bot", f"xapp-1-{APP}-1-socket"
         self.signing_secret, self.client_secret = "signing-secret", "client-secret"
         self.scopes = set(SCOPES)

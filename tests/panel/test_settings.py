@@ -2,7 +2,6 @@ from playwright.async_api import expect
 
 from agents.models import Agent
 from hermit.accounts.models import Operator
-from hermit.sdk.testing import until
 from tests.support.browser import PASSWORD, accessible, operator, press
 
 
@@ -97,7 +96,8 @@ async def test_retention_and_import(hermit, page):
     await expect(page.get_by_text("The file is in order")).to_be_visible()
     assert not Agent.objects.exists()
     await press(page, "Import")
-    await until(Agent.objects.exists)
+    await expect(page.get_by_text("Imported", exact=False).first).to_be_visible()
+    assert Agent.objects.exists()
 
 
 async def test_erasing_a_person(hermit, page, chat):

@@ -1,5 +1,3 @@
-import time
-
 import pytest
 
 from channel_plugins.slack import manifest
@@ -14,11 +12,10 @@ class Events:
 
     @pytest.fixture
     def platform(self, slack):
-        self.began = int(time.time())
         return slack
 
     def event(self, number, text):
-        return self.fake.payload(self.fake.message(text, ts=f"{self.began}.{number}"))
+        return self.fake.payload(self.fake.message(text, ts=f"{self.fake.began}.{number}"))
 
     def ignored_event(self):
         return self.fake.payload(self.fake.message("renamed it", subtype="channel_name"))
