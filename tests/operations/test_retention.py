@@ -96,6 +96,7 @@ async def test_the_policy_holds_in_the_background(prompt_sweeps, hermit, chat, c
     await hermit.ok("PATCH", "/api/settings/retention", {"turnDays": 0})
     await chat.say("Hi")
     await hermit.finished()
+    await until(lambda: Retention.current().swept_at)  # or its end would put off the next one
     let_pass(5000)
     await until(lambda: not AuditEvent.objects.exists())
     assert texts() == ["Hi"]
