@@ -5,10 +5,12 @@ import time
 from datetime import UTC, datetime
 from typing import Any
 
-import orjson
 from django.db import models
-from django.db.models import Q
+from django.db.models import Case, F, Q, Value, When
+from django.db.models.functions import Concat
 
+from agents.progress import Step, StoredFile, read_files, read_trace
+from agents.states import ENDED, HELD, Move, Status, plan
 from hermit.vault import SealedField
 
 
@@ -45,6 +47,11 @@ class Agent(models.Model):
     revision = models.BigIntegerField(default=0)
     created_at = models.DateTimeField(auto_now_add=True)
     updated_at = models.DateTimeField(auto_now=True)
+
+    def hears(self, person: str | None, group: str | None) -> bool:
+        """Given the statuses of a sender, and of the group if there is one."""
+        statuses = (person, group)
+        return "blocked" not in statuses and ("allowed" in statuses or self.access == "public")
 
 
 class Channel(models.Model):
@@ -199,6 +206,30 @@ class Conversation(models.Model):
         ]
 
 
+class TurnQuerySet(models.QuerySet["Turn"]):
+    def move(self, move: Move, to: Status | None = None, *, trace: str, **columns: Any) -> int:
+        """Moves the turns that allow it, and adds to their trace. Gives how many did."""
+        sources, statuses, phase = plan(move, to)
+        allowed = Q()
+        for source, each in sources.items():
+            allowed |= Q(status__in=each, pending=source != ENDED, holder__isnull=source != HELD)
+        if phase:
+            ended = phase == ENDED
+            end = time.time() if ended else None
+            columns |= {"pending": not ended, "holder": None, "finished_at": end}
+        cases = [When(status=old, then=Value(new.value)) for old, new in statuses.items()]
+        return super(TurnQuerySet, self.filter(allowed)).update(
+            status=Case(*cases, default=F("status")),
+            trace=Concat(F("trace"), Value(trace)),
+            **columns,
+        )
+
+    def update(self, **columns: Any) -> int:
+        if columns.keys() & {"status", "pending", "holder"}:
+            raise TypeError("A turn's state changes only by `move`.")
+        return super().update(**columns)
+
+
 class Turn(models.Model):
     """One message and what became of it."""
 
@@ -207,19 +238,6 @@ class Turn(models.Model):
         COMMAND = "command"
         OUTBOUND = "outbound"
         """Sent first by the agent or an operator: it has a reply and no text."""
-
-    class Status(models.TextChoices):
-        QUEUED = "queued"
-        RUNNING = "running"
-        SENDING = "sending"
-        ANSWERED = "answered"
-        IGNORED = "ignored"
-        BLOCKED = "blocked"
-        STOPPED = "stopped"
-        FAILED = "failed"
-        EXPIRED = "expired"
-
-    OPEN = (Status.QUEUED, Status.RUNNING, Status.SENDING)
 
     conversation = models.ForeignKey(
         Conversation, models.CASCADE, db_index=False, related_name="turns"
@@ -238,16 +256,17 @@ class Turn(models.Model):
     """The answer or, when `status` is not `answered`, the notice that the sender was given."""
     status = models.CharField(max_length=16, choices=Status)
     reason = models.TextField(default="")
-    envelope = SealedField(default=dict)
+    envelope = SealedField(default=dict, lenient=True)
     album = models.TextField(default="")
+    joined_to = models.BigIntegerField(null=True)
+    """The turn with which its message went to the agent."""
+    # These four hold JSON, in the types of `agents.progress`.
     files = models.TextField(db_default="")
-    """JSON: the stored files, received and sent."""
     delivery = models.TextField(db_default="")
-    """JSON: how far sending has got."""
     reports = models.TextField(db_default="")
-    """JSON: what the platform has said about the reply, as `[key, text, failed]`."""
     trace = models.TextField(default="")
-    """One JSON line `[time, step, detail]` a step."""
+    emptied = models.BooleanField(null=True)
+    """Retention has taken its text."""
     heard = models.BooleanField(default=False)
     """Part of what the agent is shown as history."""
     since = models.BigIntegerField(default=0)
@@ -259,6 +278,8 @@ class Turn(models.Model):
     received_at = models.FloatField(default=time.time)
     expires_at = models.FloatField(default=0)
     finished_at = models.FloatField(null=True)
+
+    objects = TurnQuerySet.as_manager()
 
     class Meta:
         constraints = [
@@ -287,10 +308,16 @@ class Turn(models.Model):
 
     @property
     def timeline(self) -> list[dict[str, Any]]:
-        steps = sorted(map(orjson.loads, self.trace.split("\n")[:-1]), key=lambda step: step[0])
+        try:
+            steps = read_trace(self.trace)
+        except ValueError:
+            steps = [Step(self.received_at, "failed", "Its trace cannot be read.")]
         return [{"at": moment(at), "step": step, "detail": detail} for at, step, detail in steps]
 
     @property
-    def stored_files(self) -> list[dict[str, Any]]:
-        """Each has `name`, `media_type`, `size`, `path` and `outgoing`."""
-        return orjson.loads(self.files) if self.files else []
+    def stored_files(self) -> list[StoredFile]:
+        """None if the list cannot be read, so that one such row hides no others."""
+        try:
+            return read_files(self.files)
+        except ValueError:
+            return []

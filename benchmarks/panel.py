@@ -82,9 +82,9 @@ def prepare(turns: int) -> dict[str, dict[str, str]]:
     from django.conf import settings
     from django.contrib.sessions.backends.db import SessionStore
 
+    from hermit import installation
     from hermit.accounts import signin
     from hermit.accounts.models import Operator
-    from hermit.gateway import installation
 
     installation.prepare()
     if not Operator.objects.exists():

@@ -8,10 +8,10 @@ import time
 
 from django.db import connection, transaction
 
-from agents.ledger import step
+from agents.envelope import Envelope
 from agents.models import Agent, Channel
+from agents.progress import step
 from hermit.accounts.models import Operator
-from hermit.gateway.envelope import Envelope
 from hermit.records.models import HOUR
 from hermit.records.words import words
 from hermit.vault import digest

@@ -12,11 +12,10 @@ django.setup(set_prefix=False)
 from django.conf import settings  # noqa: E402
 from django.utils.module_loading import import_string  # noqa: E402
 
+from hermit import lifecycle, runtime  # noqa: E402
 from hermit.environment import BadSetting  # noqa: E402
-from hermit.gateway import runtime, webhooks  # noqa: E402
-from hermit.gateway.context import HOOKS  # noqa: E402
-from hermit.gateway.core import Gateway  # noqa: E402
-from hermit.gateway.webhooks import Receive, Scope, Send  # noqa: E402
+from hermit.gateway.channels import webhooks  # noqa: E402
+from hermit.raw_asgi import Receive, Scope, Send, respond  # noqa: E402
 from hermit.sdk import Response  # noqa: E402
 
 _web: Any = None
@@ -26,12 +25,15 @@ async def application(scope: Scope, receive: Receive, send: Send) -> None:
     global _web
     if scope["type"] == "lifespan":
         await _lifespan(receive, send)
-    elif scope["type"] == "http" and scope["path"].startswith(HOOKS):
-        await webhooks.serve(scope, receive, send)
+    elif scope["type"] == "http" and scope["path"].startswith(webhooks.HOOKS):
+        if runtime.running:
+            await webhooks.serve(runtime.running.pool, scope, receive, send)
+        else:
+            await respond(send, Response.text("Hermit is stopping.", 503))
     elif scope["type"] == "http" and scope["path"] == "/health":
-        serving = runtime.running is not None and not runtime.running.draining.is_set()
+        serving = runtime.running is not None and not runtime.running.node.stopping
         status = {"status": "ok" if serving else "stopping"}
-        await webhooks.respond(send, Response.json(status, 200 if serving else 503))
+        await respond(send, Response.json(status, 200 if serving else 503))
     else:
         _web = _web or await asyncio.to_thread(import_string, "hermit.web.application")
         await _web(scope, receive, send)
@@ -39,13 +41,11 @@ async def application(scope: Scope, receive: Receive, send: Send) -> None:
 
 async def _lifespan(receive: Receive, send: Send) -> None:
     await receive()
-    gateway = Gateway(import_string(settings.HERMIT_NODE)())
     try:
-        await gateway.start()
+        async with lifecycle.running(import_string(settings.HERMIT_NODE)):
+            await send({"type": "lifespan.startup.complete"})
+            await receive()
     except BadSetting as refusal:
         await send({"type": "lifespan.startup.failed", "message": str(refusal)})
-        return
-    await send({"type": "lifespan.startup.complete"})
-    await receive()
-    await gateway.stop()
-    await send({"type": "lifespan.shutdown.complete"})
+    else:
+        await send({"type": "lifespan.shutdown.complete"})

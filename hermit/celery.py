@@ -5,7 +5,7 @@ from django.conf import settings
 
 from hermit.stores import REDIS_SECONDS
 
-RING = "hermit.ring"
+WAKE = "hermit.wake"
 
 # Without Django's fixup, which would check the database's connections around every task.
 app = Celery("hermit", broker=settings.HERMIT_REDIS_URL, fixups=[])

@@ -16,6 +16,7 @@ import platformdirs
 
 MIN_SECRET_LENGTH = 16
 SQLITE_FILE = "hermit.sqlite3"
+EXTRAS = ("assistant", "s3")
 
 
 class BadSetting(SystemExit):

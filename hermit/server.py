@@ -2,21 +2,21 @@
 
 import asyncio
 import gc
+import signal
 import socket
 import sys
 from collections.abc import Iterator
 from contextlib import contextmanager, nullcontext
 from importlib.util import find_spec
-from typing import Any
+from typing import Any, cast
 
 import uvicorn
 from django.conf import settings
 from django.db import OperationalError, connections
 
-from hermit import stores
+from hermit import installation, lifecycle, runtime, stores
 from hermit.accounts import operators
 from hermit.environment import BadSetting
-from hermit.gateway import installation, runtime
 
 CLOSE_SECONDS = 2
 
@@ -59,16 +59,25 @@ def serve(host: str, port: int) -> None:
 
 def work() -> None:
     stores.require("hermit worker")
-    from hermit.gateway.cluster import worker
-
-    def started() -> None:
-        _calm_collector()
-        print("Hermit's worker is running turns", flush=True)
-
     with _starting():
         loop_factory = configuration().get_loop_factory()
     with asyncio.Runner(loop_factory=loop_factory) as runner:
-        runner.run(worker.work(started))
+        runner.run(_work_until_signalled())
+
+
+async def _work_until_signalled() -> None:
+    from hermit.gateway.cluster.worker import WorkerNode
+
+    stopping = asyncio.Event()
+    for number in (signal.SIGTERM, signal.SIGINT):
+        asyncio.get_running_loop().add_signal_handler(number, stopping.set)
+    async with lifecycle.running(WorkerNode) as gateway:
+        node = cast(WorkerNode, gateway.node)
+        node.start_consuming()
+        _calm_collector()
+        print("Hermit's worker is running turns", flush=True)
+        await stopping.wait()
+        node.stop_consuming()
 
 
 @contextmanager

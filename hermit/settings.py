@@ -101,14 +101,6 @@ STORAGES = {
     "staticfiles": {"BACKEND": "django.contrib.staticfiles.storage.StaticFilesStorage"},
 }
 
-# Each is called with the gateway once it has started, in every process.
-HERMIT_SERVICES: list[str] = [
-    "hermit.records.indexer.Indexer",
-    "hermit.operations.counting.Counter",
-    "hermit.operations.services.Alerts",
-    "hermit.operations.services.Housekeeping",
-]
-
 USE_I18N = False
 TIME_ZONE = "UTC"
 

@@ -8,15 +8,15 @@ from django.conf import settings
 from django.core.handlers.asgi import ASGIHandler
 from servestatic import ServeStaticASGI
 
-from hermit.api.handoff import with_handoff
-from hermit.api.shortcut import with_shortcut
+from hermit.api.detach import with_detaching
+from hermit.api.slot_messages import with_slot_messages
 from hermit.errors import TooLarge
-from hermit.gateway.webhooks import Receive, Scope, Send, respond
 from hermit.panel.urls import sockets
+from hermit.raw_asgi import Receive, Scope, Send, respond
 from hermit.sdk import Response
 
 import_module(settings.ROOT_URLCONF)  # here, in a thread, and not later on the event loop
-_django = with_shortcut(with_handoff(ASGIHandler()))
+_django = with_slot_messages(with_detaching(ASGIHandler()))
 
 
 async def _http(scope: Scope, receive: Receive, send: Send) -> None:

@@ -7,7 +7,11 @@ from django.db import connections
 from agents import backends
 from channel_plugins.registry import registry
 from hermit import logs
-from hermit.gateway import backoff, core, health, line, preview, prompt, scheduler
+from hermit.gateway import app, backoff
+from hermit.gateway.channels import health
+from hermit.gateway.channels.running import RunningChannel
+from hermit.gateway.outbound import preview
+from hermit.gateway.turns import prompt, scheduler
 from hermit.scrubber import Scrubber
 from tests.fakes.model import FakeModel
 from tests.support.chat import Chat
@@ -42,7 +46,7 @@ async def model():
 def hurry(monkeypatch):
     """Shortens the gateway's waits."""
     monkeypatch.setattr(backoff, "FIRST_SECONDS", 0.02)
-    monkeypatch.setattr(core, "DRAIN_SECONDS", 0.2)
+    monkeypatch.setattr(app, "DRAIN_SECONDS", 0.2)
     monkeypatch.setattr(health, "FLUSH_SECONDS", 0.02)
     monkeypatch.setattr(scheduler, "RESWEEP_SECONDS", 0.02)
     monkeypatch.setattr(prompt, "ALBUM_SECONDS", 0.5)
@@ -52,13 +56,13 @@ def hurry(monkeypatch):
 def eager_previews(monkeypatch):
     """Previews come at once and often. Ask for it before adding a channel."""
     monkeypatch.setattr(preview, "FIRST_DUE", 0.02)
-    start_plugin = line.Line._start_plugin
+    start_plugin = RunningChannel._start_plugin
 
     async def hurried(self):
         paces = {"preview_interval": 0.02, "group_preview_interval": 0.02}
         return replace(await start_plugin(self), **paces, previews_per_second=1000)
 
-    monkeypatch.setattr(line.Line, "_start_plugin", hurried)
+    monkeypatch.setattr(RunningChannel, "_start_plugin", hurried)
 
 
 @pytest.fixture

@@ -5,10 +5,10 @@ from typing import Any, NamedTuple
 
 from django.db.models import Q, QuerySet
 
-from agents.ledger import storable
 from hermit.accounts.models import AuditEvent
 from hermit.changes import Change
 from hermit.logs import describe
+from hermit.text import storable
 
 WORDS = {
     "agent.create": "created the agent",

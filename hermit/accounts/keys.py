@@ -12,7 +12,7 @@ from hermit.accounts.actors import Actor
 from hermit.accounts.models import ApiKey
 from hermit.changes import announce
 from hermit.errors import Conflict, Invalid
-from hermit.gateway.actions.effect import publish
+from hermit.runtime import publish
 from hermit.vault import digest
 
 PREFIX = "hermit_key_"

@@ -2,10 +2,10 @@
 
 from collections.abc import Mapping
 
-from agents.ledger import storable
 from agents.models import Agent
 from hermit.accounts.models import ApiKey, Operator, Role
 from hermit.errors import Invalid
+from hermit.text import storable
 
 
 def of(holder: Operator | ApiKey) -> dict[str, str]:

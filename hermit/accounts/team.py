@@ -11,8 +11,8 @@ from hermit.accounts import keys, operators, roles, signin
 from hermit.accounts.models import Operator
 from hermit.changes import announce
 from hermit.errors import Conflict, Invalid
-from hermit.gateway.actions.effect import publish
 from hermit.lookups import one
+from hermit.runtime import publish
 
 
 def listed() -> QuerySet[Operator]:

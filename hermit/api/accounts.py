@@ -10,6 +10,7 @@ from pydantic import Field
 
 from hermit.accounts import audit, keys, roles, team
 from hermit.accounts.models import ApiKey, Operator, Role
+from hermit.actions.inputs import Input
 from hermit.api.common import (
     AdminBearer,
     Bearer,
@@ -23,7 +24,6 @@ from hermit.api.common import (
     paged,
 )
 from hermit.errors import Invalid
-from hermit.gateway.actions.inputs import Input
 
 router = new_router("Accounts")
 router.auth = AdminBearer()

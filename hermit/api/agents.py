@@ -6,9 +6,9 @@ from typing import Any
 from ninja import Status
 
 from agents.models import Agent
+from hermit.actions import agents
+from hermit.actions.inputs import AgentChange, NewAgent
 from hermit.api.common import Ok, Output, Request, agent_for, new_router
-from hermit.gateway.actions import agents
-from hermit.gateway.actions.inputs import AgentChange, NewAgent
 
 router = new_router("Agents")
 

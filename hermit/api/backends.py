@@ -6,9 +6,9 @@ from typing import Any
 from agents import backends
 from agents.models import Agent
 from channel_plugins import configs
+from hermit.actions import agents, trials
+from hermit.actions.inputs import AgentChange, Input
 from hermit.api.common import Output, Request, agent_for, new_router
-from hermit.gateway.actions import agents, trials
-from hermit.gateway.actions.inputs import AgentChange, Input
 
 router = new_router("Backends")
 

@@ -8,10 +8,10 @@ from ninja import Status
 from agents.models import Channel, moment
 from channel_plugins import configs
 from channel_plugins.registry import registry
+from hermit.actions import channels, senders, turns
+from hermit.actions.inputs import ChannelChange, NewChannel, NewMessage
 from hermit.api.common import Ok, Output, Request, agent_for, base_url, new_router, one
 from hermit.api.turns import TurnOut, turn_out
-from hermit.gateway.actions import channels, senders, turns
-from hermit.gateway.actions.inputs import ChannelChange, NewChannel, NewMessage
 
 router = new_router("Channels")
 

@@ -1,8 +1,10 @@
 """What the routers share: who is asking, finding rows, paging, and the shape of answers."""
 
 from collections.abc import Sequence
-from typing import Annotated, TypeVar
+from contextlib import suppress
+from typing import Annotated, Any, TypeVar
 
+import orjson
 from django.db.models import Model, QuerySet
 from django.http import HttpRequest, HttpResponse
 from ninja import Router as NinjaRouter
@@ -14,7 +16,8 @@ from agents.models import Agent
 from hermit.accounts import audit
 from hermit.accounts.actors import Actor
 from hermit.accounts.tokens import for_token
-from hermit.errors import Forbidden
+from hermit.errors import Forbidden, Invalid, Problem, Unauthorized
+from hermit.logs import describe
 from hermit.lookups import base_url as base_url
 from hermit.lookups import one as one
 
@@ -41,6 +44,26 @@ class Bearer(HttpBearer):
 class AdminBearer(Bearer):
     def admit(self, actor: Actor) -> None:
         actor.require_admin()
+
+
+def no_token() -> Unauthorized:
+    return Unauthorized("Send a valid token as Authorization: Bearer <token>.")
+
+
+def read_object(body: bytes) -> dict[str, Any]:
+    with suppress(ValueError):
+        if isinstance(value := orjson.loads(body.decode("utf-8-sig")), dict):
+            return value
+    raise Invalid("The body is not a JSON object.", field="body")
+
+
+def invalid_field(path: Sequence[object], message: str) -> Invalid:
+    """From one of pydantic's errors."""
+    return Invalid(describe(message.removeprefix("Value error, ")), field=".".join(map(str, path)))
+
+
+def headers_for(problem: Problem) -> dict[str, str]:
+    return {"WWW-Authenticate": "Bearer"} if isinstance(problem, Unauthorized) else {}
 
 
 class Output(BaseModel):

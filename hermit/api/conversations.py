@@ -7,12 +7,13 @@ from django.http import HttpResponse
 from ninja import Query, Status
 from pydantic import AwareDatetime, BaseModel, Field
 
-from agents.models import Channel, Conversation, Turn
+from agents.models import Channel, Conversation
+from agents.states import Status as TurnStatus
+from hermit.actions import turns
+from hermit.actions.inputs import Input, MessageText
 from hermit.api.common import Output, Page, Request, RowId, link_next, new_router, paged
 from hermit.api.senders import SenderOut
 from hermit.api.turns import TurnOut, turn_out
-from hermit.gateway.actions import turns
-from hermit.gateway.actions.inputs import Input, MessageText
 from hermit.records import conversations, overview, search
 from hermit.records.scope import agent_ids
 
@@ -83,7 +84,7 @@ class SearchPage(Page):
     q: str = Field("", description="Whole words, all of which must occur. Quotes make a phrase.")
     agent_id: AgentId = None
     channel_id: ChannelId = ""
-    status: Turn.Status | None = None
+    status: TurnStatus | None = None
     since: AwareDatetime | None = None
     until: AwareDatetime | None = None
 

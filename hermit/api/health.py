@@ -5,9 +5,9 @@ from datetime import datetime
 from typing import Any
 
 from agents.models import Notice
+from hermit.actions import diagnostics
 from hermit.api.channels import ONE, channel_for
 from hermit.api.common import Output, Request, new_router
-from hermit.gateway.actions import diagnostics
 
 router = new_router("Health")
 

@@ -7,8 +7,8 @@ from django.http import HttpResponse
 from ninja import Query
 from pydantic import Field
 
+from hermit.actions.inputs import Input
 from hermit.api.common import AdminBearer, Output, Page, Request, new_router, paged
-from hermit.gateway.actions.inputs import Input
 from hermit.operations import retention
 from hermit.operations.alerts import chats, destinations, outbox
 from hermit.operations.models import Alert, AlertSettings, Retention

@@ -5,7 +5,6 @@ from collections.abc import Callable
 from functools import wraps
 from typing import Any
 
-import orjson
 from django.db import OperationalError
 from django.http import HttpRequest, HttpResponse, JsonResponse
 from django.urls.resolvers import URLPattern
@@ -28,8 +27,8 @@ from hermit.api import (
     setup,
     turns,
 )
-from hermit.api.common import Bearer
-from hermit.errors import Invalid, NotFound, Problem, Unauthorized, Unavailable, WrongMethod
+from hermit.api.common import Bearer, headers_for, invalid_field, no_token, read_object
+from hermit.errors import Invalid, NotFound, Problem, Unavailable, WrongMethod
 from hermit.logs import describe
 from hermit.sdk import StorageError
 
@@ -38,10 +37,7 @@ log = logging.getLogger("hermit.api")
 
 class StrictJson(Parser):
     def parse_body(self, request: HttpRequest) -> Any:
-        body = orjson.loads(request.body.decode("utf-8-sig"))
-        if not isinstance(body, dict):
-            raise ValueError
-        return body
+        return read_object(request.body)
 
 
 api = NinjaAPI(
@@ -63,14 +59,12 @@ api.add_router("", operations.router)
 
 @api.exception_handler(Problem)
 def refuse(request: HttpRequest, problem: Problem) -> HttpResponse:
-    return JsonResponse(problem.as_json(), status=problem.status)
+    return JsonResponse(problem.as_json(), status=problem.status, headers=headers_for(problem))
 
 
 @api.exception_handler(AuthenticationError)
 def _no_token(request: HttpRequest, error: Exception) -> HttpResponse:
-    response = refuse(request, Unauthorized("Send a valid token as Authorization: Bearer <token>."))
-    response["WWW-Authenticate"] = "Bearer"
-    return response
+    return refuse(request, no_token())
 
 
 @api.exception_handler(HttpError)
@@ -84,9 +78,8 @@ def _bad_field(request: HttpRequest, error: ValidationError) -> HttpResponse:
     where, *path = first["loc"]
     if where == "path":
         return refuse(request, NotFound("There is nothing with this id."))
-    field = ".".join(map(str, path[1:] if where == "body" else path)) or where
-    message = describe(first["msg"].removeprefix("Value error, "))
-    return refuse(request, Invalid(message, field=field))
+    field = path[1:] if where == "body" else path
+    return refuse(request, invalid_field(field or [where], first["msg"]))
 
 
 @api.exception_handler(StorageError)

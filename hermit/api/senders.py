@@ -8,9 +8,9 @@ from django.http import HttpResponse
 from ninja import Query
 
 from agents.models import Sender
+from hermit.actions import senders
+from hermit.actions.inputs import SenderChange
 from hermit.api.common import Output, Page, Request, RowId, agent_for, new_router, one, paged
-from hermit.gateway.actions import senders
-from hermit.gateway.actions.inputs import SenderChange
 from hermit.operations import erasure
 
 router = new_router("Senders")

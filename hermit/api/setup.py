@@ -7,11 +7,11 @@ from django.shortcuts import render
 from ninja import Body
 from pydantic import Field
 
-from channel_plugins.wizard import CALLBACK_PATH, Step, Wizard
-from channel_plugins.wizard_sessions import Scope
-from channel_plugins.wizard_states import to_data
+from channel_plugins.setup.sessions import Scope
+from channel_plugins.setup.states import to_data
+from channel_plugins.setup.wizard import CALLBACK_PATH, Step, Wizard
+from hermit import runtime
 from hermit.api.common import Ok, Output, Request, base_url, new_router
-from hermit.gateway import runtime
 
 router = new_router("Setup")
 

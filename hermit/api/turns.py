@@ -8,8 +8,9 @@ from django.http import HttpResponse
 from ninja import Query
 
 from agents.models import Turn
+from agents.states import Status
+from hermit.actions import turns
 from hermit.api.common import Output, Page, Request, RowId, agent_for, new_router, one, paged
-from hermit.gateway.actions import turns
 
 router = new_router("Turns")
 
@@ -44,7 +45,7 @@ class TurnOut(Output):
     text: str
     reply: str | None
     files: list[FileOut]
-    status: Turn.Status
+    status: Status
     reason: str
     timeline: list[StepOut]
     received_at: datetime
@@ -52,7 +53,7 @@ class TurnOut(Output):
 
 
 class TurnPage(Page):
-    status: Turn.Status | None = None
+    status: Status | None = None
 
 
 def turn_out(turn: Turn) -> dict[str, Any]:

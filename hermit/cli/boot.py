@@ -21,7 +21,7 @@ def load_installation() -> None:
     from django.conf import settings
     from django.db import DatabaseError
 
-    from hermit.gateway import installation
+    from hermit import installation
     from hermit.logs import describe
 
     try:

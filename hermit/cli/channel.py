@@ -124,8 +124,8 @@ def uninstall(package: str) -> None:
 
 def _audit(action: str, name: str) -> None:
     with as_operator(load_django):
+        from hermit import installation
         from hermit.changes import announce
-        from hermit.gateway import installation
 
         if not installation.pending_migrations():
             announce(action, name)

@@ -13,7 +13,7 @@ def check() -> None:
 
     logging.getLogger("hermit.plugins").disabled = True
     load_installation()
-    from hermit.gateway import preflight
+    from hermit.operations import preflight
 
     colours = {preflight.OK: "green", preflight.WARNING: "yellow", preflight.FAILED: "red"}
     failures = 0

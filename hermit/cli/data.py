@@ -101,8 +101,7 @@ def export(file: str) -> None:
         raise click.ClickException(f"{file} is a folder. Name a file, such as agents.yaml.")
     with as_operator():
         from agents.models import Agent
-        from hermit import environment
-        from hermit.gateway import installation
+        from hermit import environment, installation
         from hermit.operations.transfer import exporting
 
         own = (environment.SQLITE_FILE, "secret.key", "config.json")
@@ -123,8 +122,8 @@ def export(file: str) -> None:
 def import_(file: BinaryIO, dry_run: bool, confirm: bool) -> None:
     """Make agents and channels match a YAML file. ${NAME} is read from the environment."""
     with as_operator():
+        from hermit import installation
         from hermit.errors import Unconfirmed
-        from hermit.gateway import installation
         from hermit.operations.transfer import document, importing
 
         installation.prepare()

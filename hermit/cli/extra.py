@@ -1,6 +1,6 @@
 import click
 
-EXTRAS = ("assistant", "s3")
+from hermit.environment import EXTRAS
 
 
 @click.group()

@@ -17,7 +17,7 @@ def move() -> None:
         raise click.ClickException(
             f"There is no embedded installation in {environment.home()}. Check HERMIT_HOME."
         )
-    from hermit.gateway.cluster import moving
+    from hermit.operations import moving
 
     moved = moving.move()
     click.echo(f"Moved {moved.rows:,} rows and {moved.files:,} files.")

@@ -13,8 +13,8 @@ def reset_password(username: str | None) -> None:
     USERNAME may be left out if there is only one operator.
     """
     with as_operator():
+        from hermit import installation
         from hermit.accounts import operators, team
-        from hermit.gateway import installation
 
         installation.prepare()
         everyone = {operator.username: operator for operator in team.listed()}

@@ -9,7 +9,7 @@ from packaging.requirements import InvalidRequirement, Requirement
 from channel_plugins import carried, packages
 from channel_plugins.bundled import BUNDLED
 from hermit import environment
-from hermit.cli.extra import EXTRAS
+from hermit.environment import EXTRAS
 
 _ARCHIVES = (".whl", ".tar.gz", ".zip")
 

@@ -1,1 +1,1 @@
-"""The running system: the pool of channels, ingress, turns and delivery."""
+"""The running system: `app` builds it from the parts below."""

@@ -1,4 +1,4 @@
-"""Live signals. They are a doorbell: whatever they say is in the database too.
+"""Live signals. They only save waiting: whatever they say is in the database too.
 
 | Topic | Payload |
 |---|---|
@@ -10,7 +10,8 @@
 | `erased` | Messages or files are gone, of one `agent` or of any |
 | `accounts` | An operator's role or password changed, or an API key was revoked |
 | `alerts` | An alert was raised or sent |
-| `cluster`, `ring` | Members or leases changed; a `channel`'s owner has work |
+| `cluster`, `wake` | Members or leases changed; a `channel`'s owner has work |
+| `runnable`, `agent_deleted` | Waiting turns may run now; an agent `id` is gone. Local only |
 | `stop` | `turns` to cancel |
 | `signed_out` | `id`, `revision`, `error`: sends on a channel are refused, or work again |
 | `session:<channel>:<session>` | The events of turns whose answer is collected, not sent |
@@ -60,6 +61,19 @@ class Bus:
         self.deliver(topic, payload)
         if self.relay:
             self.relay(topic, payload)
+
+    def turn_changed(
+        self,
+        id: int,
+        agent: str,
+        channel: str,
+        conversation: int,
+        status: str,
+        done: bool,
+        seconds: float | None = None,
+    ) -> None:
+        where = {"agent": agent, "channel": channel, "conversation": conversation}
+        self.publish("turn", id=id, **where, status=str(status), done=done, seconds=seconds)
 
     def deliver(self, topic: str, payload: Payload) -> None:
         for listener in tuple(self._listeners.get(topic, ())):

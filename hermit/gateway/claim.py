@@ -1,80 +1,65 @@
-"""A turn in this process's hands: its trace, its progress, and the fenced way to record them."""
+"""The right to work on a turn: its trace, its progress, and the fenced way to store them."""
 
 import asyncio
 import itertools
 import logging
-import re
 from collections.abc import Callable
-from dataclasses import dataclass, field
-from typing import TYPE_CHECKING, Any, TypeVar
+from typing import Any, TypeVar
 
-import orjson
 from django.db import DatabaseError
 
-from agents.ledger import step
-from agents.ledger.reports import key_prefix
-from agents.ledger.work import Work, record_progress
+from agents.envelope import Envelope
+from agents.progress import as_json, read_files, read_progress, step
+from agents.store import claims, turns
+from agents.store.claims import TurnRow
+from agents.store.commits import Store
+from agents.store.reports import key_prefix
 from hermit.gateway.backoff import backoff
-from hermit.gateway.envelope import Envelope
-from hermit.gateway.node import ClaimLost
+from hermit.gateway.channels.pool import Pool
+from hermit.gateway.channels.running import RunningChannel
+from hermit.gateway.node import ClaimLost, Node
 from hermit.sdk import ChannelHandle, Outgoing, StorageError
 from hermit.sdk.markup import Part
-
-if TYPE_CHECKING:
-    from hermit.gateway.core import Gateway
-    from hermit.gateway.line import Line
 
 log = logging.getLogger("hermit.gateway")
 
 T = TypeVar("T")
 
 LONGEST_COMMIT_WAIT = 2.0
-_KEY = re.compile(r"([0-9a-f]{1,15})-[0-9a-f]+-\w+")
+STOPPING = "Hermit was stopping. It goes on after the restart."
 
 
 class Parked(Exception):
     """The turn cannot go on for now. It goes back into its queue, with this as the reason."""
+
+    def __init__(self, reason: str, seconds: float | None = None) -> None:
+        super().__init__(reason)
+        self.seconds = seconds
+        """When to wake it. Otherwise a change to its channel does, or a sweep."""
 
 
 class Expired(Exception):
     """It is too late to reply."""
 
 
-@dataclass(slots=True)
-class Progress:
-    sent: int = 0
-    """Parts of the text, then files."""
-    preview: str = ""
-    """The reference of a preview that the first part has yet to replace."""
-    native: bool = False
-    opening: bool = False
-    """A preview may exist although its reference is unknown."""
-    skip: int = 0
-    """How much of the reply stays in a preview that could not be finished."""
-    undelivered: bool = False
-    """The reply is the agent's answer, so a retry needs only to send it."""
-    refs: list[str] = field(default_factory=list)
-    """What the platform calls the parts, by which a later message may quote them."""
-
-
-def turn_of_key(key: str) -> int | None:
-    match = _KEY.fullmatch(key)
-    return int(match[1], 16) if match else None
-
-
 class Claim:
-    def __init__(self, gateway: "Gateway", work: Work) -> None:
-        self.gateway = gateway
-        self.work = work
-        self.envelope = Envelope.unseal(work.envelope)
-        self.progress = Progress(**orjson.loads(work.delivery)) if work.delivery else Progress()
+    def __init__(self, turn: TurnRow, store: Store, node: Node, pool: Pool) -> None:
+        """Raises if the row cannot be read."""
+        self.turn = turn
+        self.envelope = Envelope.unseal(turn.envelope)
+        self.progress = read_progress(turn.delivery)
+        self.files = read_files(turn.files)
+        self._store, self._node, self._pool = store, node, pool
         self._trace: list[str] = []
+        self._uncertain = False
 
-    def note(self, name: str, detail: str = "") -> None:
+    def note(self, name: str, detail: str = "", *, uncertain: bool = False) -> None:
+        """`uncertain` if it tells of a call whose outcome is unknown."""
         self._trace.append(step(name, detail))
+        self._uncertain |= uncertain
 
     def key(self, tag: object) -> str:
-        return f"{key_prefix(self.work.id, self.work.expires_at)}{tag}"
+        return f"{key_prefix(self.turn.id, self.turn.expires_at)}{tag}"
 
     def outgoing(self, part: Part, index: int = 0, preview: bool = False) -> Outgoing:
         return Outgoing(
@@ -86,64 +71,70 @@ class Claim:
             preview=preview,
         )
 
-    async def line(self) -> tuple["Line", ChannelHandle]:
-        """The channel as it is now, since its row may change during a turn."""
-        pool, channel_id = self.gateway.pool, self.work.channel_id
+    def check(self) -> None:
+        """Call it before each call to the platform. Raises `ClaimLost`."""
+        self._node.check(self.turn.holder)
+
+    def park_if_stopping(self) -> None:
+        if self._node.stopping:
+            raise Parked(STOPPING)
+
+    async def channel(self) -> tuple[RunningChannel, ChannelHandle]:
+        """As it is now, since its row may change during a turn."""
+        pool, channel_id = self._pool, self.turn.channel_id
         try:
-            line = await pool.line(channel_id)
-            if line and line.row.account_id != self.work.account:
+            channel = await pool.channel(channel_id)
+            if channel and channel.row.account_id != self.turn.account:
                 await pool.refresh()  # another process may have heard of the change first
-                line = await pool.line(channel_id)
+                channel = await pool.channel(channel_id)
         except DatabaseError:
             raise Parked("Waiting for the database.") from None
-        if line is None:
+        if channel is None:
             raise Parked("Waiting for the channel to be switched on.")
-        if line.row.account_id != self.work.account:
+        if channel.row.account_id != self.turn.account:
             raise Expired("The channel now belongs to another bot account.")
-        if line.handle is None:
+        if channel.handle is None:
             raise Parked("Waiting for the channel to start.")
-        if not self.gateway.node.runs(channel_id):
+        if not self._node.runs_turns(channel_id):
             raise Parked("Waiting for the server that has the channel's connection.")
-        return line, line.handle
-
-    def submit(self, function: Callable[..., T], *arguments: Any) -> asyncio.Future[T]:
-        """Write the trace so far and the progress, with `function(tx, work, trace, ...)`."""
-        return self._submit(function, self._take_trace(), *arguments)
-
-    async def commit(self, function: Callable[..., T], *arguments: Any) -> T:
-        """Like `submit`, but outlasts a database that is down or full."""
-        trace = self._take_trace()
-        for failures in itertools.count(1):
-            try:
-                try:
-                    return await self._submit(function, trace, *arguments)
-                except StorageError as error:
-                    if failures == 1:
-                        log.warning("Turn %d waits for the database: %s", self.work.id, error)
-                    await asyncio.sleep(backoff(failures, LONGEST_COMMIT_WAIT))
-            except asyncio.CancelledError:
-                self._trace.insert(0, trace)  # it may not be written; better twice than never
-                raise
-        raise AssertionError
+        return channel, channel.handle
 
     async def read(self, function: Callable[..., T], *arguments: Any) -> T:
-        """Run `function(tx, ...)` with the same patience."""
-        trace, self._trace = self._trace, []
+        """Run `function(tx, ...)`, and outlast a database that is down or full."""
+        for failures in itertools.count(1):
+            try:
+                return await self._store.submit(self.turn.conversation_id, function, *arguments)
+            except StorageError as error:
+                if failures == 1:
+                    log.warning("Turn %d waits for the database: %s", self.turn.id, error)
+                await asyncio.sleep(backoff(failures, LONGEST_COMMIT_WAIT))
+        raise AssertionError
+
+    async def commit(self, function: Callable[..., T], *arguments: Any) -> T:
+        """Like `read`, with the progress and the trace so far: `function(tx, turn, trace, ...)`."""
+        trace = self._unsaved()
         try:
-            return await self.commit(lambda tx, _work, _trace: function(tx, *arguments))
-        finally:
-            self._trace[:0] = trace
+            return await self.read(function, self.turn, trace, *arguments)
+        except BaseException:
+            self._trace.insert(0, trace)  # it may not be written; better twice than never
+            raise
 
     async def save(self) -> None:
-        if not await self.commit(record_progress):
+        if not await self.commit(turns.store_progress):
             raise ClaimLost
 
-    def _take_trace(self) -> str:
-        trace = "".join(self._trace)
-        self._trace.clear()
-        return trace
+    async def release(self, reason: str) -> None:
+        self.note("waiting", reason)
+        await self.commit(claims.release, reason, self._uncertain)
 
-    def _submit(self, function: Callable[..., T], *arguments: Any) -> asyncio.Future[T]:
-        work = self.work
-        work.delivery = orjson.dumps(self.progress).decode()
-        return self.gateway.journal.submit(work.conversation_id, function, work, *arguments)
+    async def try_to_release(self, reason: str) -> None:
+        """Once only. If that fails, a sweep takes the claim back."""
+        self.note("waiting", reason)
+        turn, values = self.turn, (self._unsaved(), reason, self._uncertain)
+        released = self._store.submit(turn.conversation_id, claims.release, turn, *values)
+        await asyncio.gather(released, return_exceptions=True)
+
+    def _unsaved(self) -> str:
+        self.turn.delivery, self.turn.files = as_json(self.progress), as_json(self.files)
+        trace, self._trace = "".join(self._trace), []
+        return trace

@@ -3,93 +3,99 @@
 import asyncio
 import logging
 from collections.abc import Callable
-from typing import TYPE_CHECKING, Any, TypeVar
+from typing import Any, TypeVar
 
 from django.conf import settings
 
-from agents.ledger import channels as ledger
-from agents.ledger.reports import add_report
-from agents.models import Notice
-from hermit.gateway import ingress, sessions
-from hermit.gateway.claim import turn_of_key
+from agents.models import Channel, Notice
+from agents.progress import Report
+from agents.store import channels, reports
+from agents.store.commits import Store
+from hermit.gateway.bus import Bus
+from hermit.gateway.channels.running import RunningChannel
+from hermit.gateway.channels.webhooks import HOOKS
+from hermit.gateway.inbound.ingest import Ingest
+from hermit.gateway.node import Node
+from hermit.gateway.sessions.service import Sessions
 from hermit.logs import describe
 from hermit.sdk import Account, AgentEvents, ChannelContext, Http, Message, Sender
+from hermit.text import as_key
 from hermit.vault import vault
-
-if TYPE_CHECKING:
-    from hermit.gateway.line import Line
 
 T = TypeVar("T")
 
-HOOKS = "/hooks/"
-
 
 class _State:
-    def __init__(self, line: "Line") -> None:
-        self._line = line
+    def __init__(self, row: Channel, store: Store, node: Node) -> None:
+        self._row, self._store, self._node = row, store, node
 
     async def get(self, key: str, default: Any = None) -> Any:
-        sealed = await self._run(ledger.get_state, key)
+        sealed = await self._run(channels.get_state, key)
         return default if sealed is None else vault().unseal(sealed)
 
     async def set(self, key: str, value: Any) -> None:
-        await self._run(self._line.gateway.node.fenced(ledger.set_state), key, vault().seal(value))
+        await self._run(self._node.fenced(channels.set_state), key, vault().seal(value))
 
     async def delete(self, key: str) -> None:
-        await self._run(self._line.gateway.node.fenced(ledger.delete_state), key)
+        await self._run(self._node.fenced(channels.delete_state), key)
 
     def _run(self, function: Callable[..., T], key: str, *values: Any) -> asyncio.Future[T]:
-        row, journal = self._line.row, self._line.gateway.journal
-        return journal.submit(row.id, function, row.id, row.account_id, ingress.key(key), *values)
+        row = self._row
+        return self._store.submit(row.id, function, row.id, row.account_id, as_key(key), *values)
 
 
 class _Turns:
-    def __init__(self, line: "Line") -> None:
-        self._line = line
+    def __init__(self, channel: RunningChannel, sessions: Sessions) -> None:
+        self._channel, self._sessions = channel, sessions
 
     def invoke(
         self, session: str, text: str, *, sender: Sender | None = None, id: str | None = None
     ) -> AgentEvents:
-        return sessions.invoke(self._line, session, text, sender, id)
+        return self._sessions.invoke(self._channel, session, text, sender, id)
 
     async def abort(self, session: str) -> bool:
-        return await sessions.abort(self._line, session)
+        return await self._sessions.abort(self._channel, session)
 
 
 class Context(ChannelContext):
-    def __init__(self, line: "Line") -> None:
-        row = line.row
-        self.channel_id = row.id
-        self.agent_id = row.agent_id
+    def __init__(
+        self,
+        channel: RunningChannel,
+        http: Http,
+        bus: Bus,
+        store: Store,
+        node: Node,
+        ingest: Ingest,
+        sessions: Sessions,
+    ) -> None:
+        row = channel.row
+        self.channel_id, self.agent_id = row.id, row.agent_id
         self.account = (
             Account(row.account_id, row.account_name, row.account_link) if row.account_id else None
         )
-        self.agent = self.control = _Turns(line)
-        self.state = _State(line)
-        self.http = Http(line.gateway.session, row.config.get("proxy"))
+        self.agent = self.control = _Turns(channel, sessions)
+        self.state = _State(row, store, node)
+        self.http = http
         self.log = logging.getLogger(f"hermit.channels.{row.channel_type}")
-        self._line = line
+        self._channel, self._bus, self._store, self._ingest = channel, bus, store, ingest
 
     def url(self, path: str) -> str | None:
         base = settings.HERMIT_PUBLIC_URL
         return f"{base}{HOOKS}{self.channel_id}{path}" if base else None
 
     async def receive(self, *messages: Message) -> None:
-        stored = [ingress.receive(self._line, message) for message in messages]
+        stored = [self._ingest.receive(self._channel, message) for message in messages]
         if len(stored) == 1:
             await stored[0]
         else:
             await asyncio.gather(*stored)
 
     def notice(self, text: str) -> None:
-        self._line.health.notice(Notice.Kind.PLUGIN.value, text)
+        self._channel.health.notice(Notice.Kind.PLUGIN.value, text)
 
     async def report(self, key: str, text: str, *, failed: bool = False) -> None:
-        gateway, channel = self._line.gateway, self.channel_id
-        if not (turn_id := turn_of_key(key)):
+        channel_id, report = self.channel_id, Report(key, describe(text), failed)
+        if not (turn_id := reports.turn_of_key(key)):
             return
-        report = (channel, turn_id, key, describe(text), failed)
-        if news := await gateway.journal.submit(channel, add_report, *report):
-            conversation, status, done = news
-            where = {"agent": self.agent_id, "channel": channel, "conversation": conversation}
-            gateway.bus.publish("turn", id=turn_id, **where, status=status, done=done)
+        if news := await self._store.submit(channel_id, reports.add, channel_id, turn_id, report):
+            self._bus.turn_changed(turn_id, self.agent_id, channel_id, *news)

@@ -13,11 +13,11 @@ from django.db.migrations.recorder import MigrationRecorder
 from pydantic import BaseModel
 
 from channel_plugins import sources
-from hermit import __version__, environment
+from hermit import __version__, environment, installation
 from hermit.changes import announce
 from hermit.errors import Conflict
-from hermit.gateway import installation
 from hermit.operations import dumps
+from hermit.vault import check_key
 
 MANIFEST, DATABASE, KEY = "backup.json", "database", "secret.key"
 PARTS = ("config.json", sources.FOLDER, "channels", "agents", "files")
@@ -38,7 +38,7 @@ def make(target: Path, *, with_key: bool) -> bool:
         raise Conflict(f"{target} already exists.")
     stored = installation.stored_fingerprints()
     if with_key := with_key and not environment.text("HERMIT_SECRET_KEY"):
-        installation.check_key(stored[0])
+        check_key(stored[0])
     manifest = Manifest(
         version=__version__,
         made_at=time.time(),

@@ -4,14 +4,14 @@ import asyncio
 from bisect import bisect_left
 from collections import defaultdict
 from contextlib import suppress
-from typing import TYPE_CHECKING
 
-from agents.journal import Transaction
-from hermit.gateway.bus import Payload
+from agents.states import ANSWERED
+from agents.store.commits import Store
+from agents.store.transactions import Transaction
+from hermit.gateway.bus import Bus, Payload
+from hermit.gateway.channels.pool import Pool
+from hermit.gateway.tasks import Tasks
 from hermit.sdk import StorageError
-
-if TYPE_CHECKING:
-    from hermit.gateway.core import Gateway
 
 FLUSH_SECONDS = 5.0
 BOUNDS = (0.1, 0.25, 0.5, 1.0, 2.5, 5.0, 10.0, 30.0, 60.0, 120.0, 300.0, 600.0)
@@ -22,20 +22,18 @@ Counts = dict[tuple[str, str, str], float]
 
 
 class Counter:
-    """A service of the gateway."""
-
-    def __init__(self, gateway: "Gateway") -> None:
-        self._gateway = gateway
+    def __init__(self, tasks: Tasks, bus: Bus, store: Store, pool: Pool) -> None:
+        self._store, self._pool = store, pool
         self._counts: Counts = defaultdict(float)
-        gateway.bus.subscribe_to_own("turn", self._heard)
-        gateway.spawn(self._run())
+        bus.subscribe_to_own("turn", self._heard)
+        tasks.spawn(self._run())
 
     def _heard(self, turn: Payload) -> None:
         if turn["done"]:
-            line = self._gateway.pool.lines.get(turn["channel"])
-            kind = line.row.channel_type if line else "unknown"
+            channel = self._pool.channels.get(turn["channel"])
+            kind = channel.row.channel_type if channel else "unknown"
             self._counts[TURNS, kind, turn["status"]] += 1
-            if turn["status"] == "answered" and (seconds := turn.get("seconds")) is not None:
+            if turn["status"] == ANSWERED and (seconds := turn.get("seconds")) is not None:
                 self._counts[BUCKET, kind, BUCKETS[bisect_left(BOUNDS, seconds)]] += 1
                 self._counts[SECONDS, kind, ""] += max(seconds, 0)
 
@@ -52,7 +50,7 @@ class Counter:
         counts, self._counts = self._counts, defaultdict(float)
         try:
             if counts:
-                await self._gateway.journal.submit("", _add, counts)
+                await self._store.submit("", _add, counts)
         except StorageError:
             for key, value in counts.items():
                 self._counts[key] += value

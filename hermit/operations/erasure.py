@@ -2,24 +2,25 @@
 
 import asyncio
 import time
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 from django.db import connection, transaction
 from django.db.models import QuerySet
 
-from agents.ledger import work
 from agents.models import Conversation, Sender, Turn
+from agents.states import Status
+from agents.store import outcomes
+from agents.store.turns import ERASED_CONTEXT
 from agents.writes import erase_turns
+from hermit import runtime
 from hermit.accounts import audit
 from hermit.changes import announce
-from hermit.gateway import quotes, runtime, sessions
-from hermit.gateway.actions.effect import publish
+from hermit.gateway.app import Gateway
+from hermit.gateway.turns import quotes
 from hermit.operations import orphans
 from hermit.operations.alerts import chats as alert_chats
 from hermit.records.conversations import group_of
-
-if TYPE_CHECKING:
-    from hermit.gateway.core import Gateway
+from hermit.runtime import publish
 
 STOP_SECONDS = 5.0
 REST_SECONDS = 0.005
@@ -77,7 +78,7 @@ def _leave_shared_chats(sender: Sender, chats: QuerySet[Conversation]) -> int:
         chat.filter(is_group=False, title__in=names).update(title="")
         chat.filter(speaker=user_id).update(speaker="*")
         count += _stop_and_erase(here.filter(sender_id=user_id))
-        here.filter(status=Turn.Status.RUNNING).update(context=work.ERASED_CONTEXT)
+        here.filter(status=Status.RUNNING).update(context=ERASED_CONTEXT)
         traces.remove(here)  # again, for a turn that was running the first time
         chat.update(memory=None)
     return count
@@ -133,18 +134,18 @@ def _stop_and_erase(turns: QuerySet[Turn]) -> int:
     """An agent at work would store files and memory after the erasure, so it is stopped first."""
     pending = list(turns.filter(pending=True).values_list("id", "conversation"))
 
-    async def stop(gateway: "Gateway") -> None:
+    async def stop(gateway: Gateway) -> None:
         for turn_id, chat_id in pending:
-            await sessions.stop(gateway, chat_id, "Its sender's data was erased.", only=turn_id)
+            await gateway.scheduler.stop(chat_id, "Its sender's data was erased.", only=turn_id)
         deadline = time.monotonic() + STOP_SECONDS
         for turn_id, _ in pending:
             while time.monotonic() < deadline:
-                outcome = await gateway.journal.submit("", work.outcome, turn_id)
-                if not (outcome and outcome[0]):
+                outcome = await gateway.store.submit("", outcomes.of_turn, turn_id)
+                if outcome is None or outcome.finished_at:
                     break
                 await asyncio.sleep(0.05)
 
-    async def resume(gateway: "Gateway") -> None:
+    async def resume(gateway: Gateway) -> None:
         gateway.scheduler.sweep_soon()
 
     if pending:

@@ -9,8 +9,9 @@ from django.db import transaction
 from django.db.models import Exists, F, Max, OuterRef, Q, QuerySet, Subquery, Value
 from django.db.models.functions import Coalesce, Concat, Greatest
 
-from agents.ledger import step
 from agents.models import Conversation, Invitation, Notice, Sender, Turn
+from agents.progress import step
+from agents.states import Status
 from agents.writes import erase_turns
 from hermit.accounts.models import AuditEvent
 from hermit.operations.alerts import chats
@@ -25,8 +26,7 @@ WINDOW = 5000
 Steps = Iterator[int]
 """Each step is one short transaction, and gives the number of rows that it dealt with."""
 
-_EMPTIED = "text_removed"
-_IS_EMPTIED = Q(trace__contains=f',"{_EMPTIED}",')
+_IS_EMPTIED = Q(emptied=True)
 
 
 class Expiry:
@@ -35,7 +35,7 @@ class Expiry:
         self._before = turns, files, strangers, audit = tuple(
             time.time() - each * DAY if each else 0 for each in days
         )
-        blocked, ended = Q(status=Turn.Status.BLOCKED), Q(pending=False)
+        blocked, ended = Q(status=Status.BLOCKED), Q(pending=False)
         self._old_message = ended & ~blocked & Q(finished_at__lt=turns)
         self._old_refusal = ended & blocked & Q(finished_at__lt=strangers)
         self._old_files = ended & Q(finished_at__lt=files) & ~Q(files="")
@@ -157,6 +157,7 @@ def _empty(turns: QuerySet[Turn]) -> None:
             envelope={key: envelope[key] for key in ("address", "group") if key in envelope},
             heard=False,
             reason=reason,
-            trace=step(_EMPTIED, reason),
+            trace=step("text_removed", reason),
+            emptied=True,
         )
     forget_words(list(envelopes))

@@ -17,13 +17,14 @@ from prometheus_client.core import (
 )
 
 from agents.models import Agent, Channel, Sender, Turn
+from agents.states import UNDER_WAY, Status
 from hermit import __version__
 from hermit.operations.counting import BUCKET, BUCKETS, SECONDS, TURNS
 from hermit.operations.models import Alert, Count
 from hermit.records.overview import waiting
 
 CONTENT_TYPE = "text/plain; version=0.0.4; charset=utf-8"
-_ENDS = [status for status in Turn.Status.values if status not in Turn.OPEN]
+_ENDS = [status for status in Status.values if status not in UNDER_WAY]
 
 
 def text() -> bytes:

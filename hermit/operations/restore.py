@@ -11,16 +11,15 @@ from django.conf import settings
 from django.contrib.sessions.models import Session
 from django.db import connection, transaction
 from django.db.migrations.loader import MigrationLoader
-from django.db.models import F, Value
-from django.db.models.functions import Concat
 from pydantic import ValidationError
 
-from agents.ledger import step, withheld
 from agents.models import ChannelState, Turn
-from hermit import environment
+from agents.progress import step
+from agents.states import Move, Status
+from agents.store import withheld
+from hermit import environment, installation
 from hermit.changes import announce
 from hermit.errors import Conflict, Invalid
-from hermit.gateway import installation
 from hermit.operations import dumps
 from hermit.operations.backup import DATABASE, KEY, MANIFEST, PARTS, Manifest
 from hermit.operations.models import Alert
@@ -124,11 +123,5 @@ def _settle(source: Path, resume: bool) -> int:
         # With their old positions, channels would fetch and answer all messages since the backup.
         ChannelState.objects.exclude(account=withheld.RULES).delete()
         Alert.objects.filter(status=Alert.Status.PENDING).delete()
-        return Turn.objects.filter(pending=True).update(
-            status=Turn.Status.EXPIRED,
-            reason=HELD_BACK,
-            trace=Concat(F("trace"), Value(step("expired", HELD_BACK))),
-            pending=False,
-            holder=None,
-            finished_at=time.time(),
-        )
+        trace, unfinished = step("expired", HELD_BACK), Turn.objects.filter(pending=True)
+        return unfinished.move(Move.CANCEL, Status.EXPIRED, reason=HELD_BACK, trace=trace)

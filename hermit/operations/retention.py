@@ -10,13 +10,13 @@ from django.db import transaction
 from django.utils.text import get_text_list
 from pydantic import Field
 
+from hermit.actions.inputs import Input
 from hermit.changes import announce
 from hermit.errors import Consent, require_consent
-from hermit.gateway.actions.effect import publish
-from hermit.gateway.actions.inputs import Input
 from hermit.operations import orphans
 from hermit.operations.expiry import Expiry, Steps
 from hermit.operations.models import Retention
+from hermit.runtime import publish
 
 log = logging.getLogger("hermit.retention")
 

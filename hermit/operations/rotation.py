@@ -11,11 +11,10 @@ from django.contrib.sessions.models import Session
 from django.db import connection, transaction
 
 from agents.models import Installation
-from hermit import environment
+from hermit import environment, installation
 from hermit.changes import announce
 from hermit.errors import Invalid
-from hermit.gateway import installation
-from hermit.vault import SealedField, Vault, vault
+from hermit.vault import SealedField, Vault, check_key, vault
 
 NEW_KEY = "HERMIT_NEW_SECRET_KEY"
 BATCH = 1000
@@ -40,7 +39,7 @@ def rotate() -> int:
         count = 0
         begun = staged.read_text() if in_file and staged.exists() else new_key
         if stored != [Vault(begun).fingerprint]:
-            installation.check_key(stored[0])
+            check_key(stored[0])
             installation.migrate()
             new_key = new_key or secrets.token_urlsafe(48)
             if in_file:

@@ -1,13 +1,12 @@
 """What runs in the background. The work is imported when first due, so that start-up is quick."""
 
 import asyncio
-from typing import TYPE_CHECKING
 
-from hermit.gateway.runtime import db
+from hermit.gateway.bus import Bus
+from hermit.gateway.node import Node
+from hermit.gateway.tasks import Tasks
 from hermit.operations.models import Alert, AlertSettings
-
-if TYPE_CHECKING:
-    from hermit.gateway.core import Gateway
+from hermit.orm import run_orm
 
 WATCH_SECONDS = 15.0
 RETENTION_SECONDS = 300.0
@@ -15,13 +14,13 @@ REST_SECONDS = 0.05
 
 
 class Alerts:
-    def __init__(self, gateway: "Gateway") -> None:
-        self._gateway = gateway
-        gateway.every(WATCH_SECONDS, self._watch)
+    def __init__(self, tasks: Tasks, bus: Bus, node: Node) -> None:
+        self._bus, self._node = bus, node
+        tasks.every(WATCH_SECONDS, self._watch)
         # One each, so that a destination that hangs holds up nothing else.
-        gateway.every(WATCH_SECONDS / 3, lambda: self._send(Alert.Destination.CHAT))
-        gateway.every(WATCH_SECONDS / 3, lambda: self._send(Alert.Destination.WEBHOOK))
-        gateway.bus.subscribe_to_own("sender", lambda _: gateway.spawn(self._withdraw()))
+        tasks.every(WATCH_SECONDS / 3, lambda: self._send(Alert.Destination.CHAT))
+        tasks.every(WATCH_SECONDS / 3, lambda: self._send(Alert.Destination.WEBHOOK))
+        bus.subscribe_to_own("sender", lambda _: tasks.spawn(self._withdraw()))
         self._wanted = False
 
     async def _watch(self) -> None:
@@ -30,9 +29,9 @@ class Alerts:
 
             return watch.look()
 
-        self._wanted = self._gateway.node.leads and await db(AlertSettings.objects.exists)
-        if self._wanted and await db(look):
-            self._gateway.bus.publish("alerts")
+        self._wanted = self._node.is_leader and await run_orm(AlertSettings.objects.exists)
+        if self._wanted and await run_orm(look):
+            self._bus.publish("alerts")
         if self._wanted:
             await self._withdraw()
 
@@ -42,9 +41,9 @@ class Alerts:
 
             return outbox.withdraw()
 
-        if await db(withdraw):
-            self._gateway.scheduler.sweep_soon()
-            self._gateway.bus.publish("alerts")
+        if await run_orm(withdraw):
+            self._bus.deliver("runnable", {})
+            self._bus.publish("alerts")
 
     async def _send(self, destination: str) -> None:
         def send_next() -> bool:
@@ -52,18 +51,18 @@ class Alerts:
 
             return outbox.send_next(destination)
 
-        while self._wanted and self._gateway.node.leads and await db(send_next):
-            self._gateway.bus.publish("alerts")
+        while self._wanted and self._node.is_leader and await run_orm(send_next):
+            self._bus.publish("alerts")
 
 
 class Housekeeping:
-    def __init__(self, gateway: "Gateway") -> None:
-        self._gateway = gateway
-        gateway.every(RETENTION_SECONDS, self._sweep)
+    def __init__(self, tasks: Tasks, node: Node) -> None:
+        self._node = node
+        tasks.every(RETENTION_SECONDS, self._sweep)
 
     async def _sweep(self) -> None:
         from hermit.operations import retention
 
         steps = retention.sweep()
-        while self._gateway.node.leads and await db(lambda: next(steps, None)) is not None:
+        while self._node.is_leader and await run_orm(lambda: next(steps, None)) is not None:
             await asyncio.sleep(REST_SECONDS)

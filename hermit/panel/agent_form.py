@@ -12,9 +12,9 @@ from agents import backends
 from agents.backends.transcription import TranscriptionConfig
 from agents.models import Agent
 from channel_plugins.configs import MASK
+from hermit.actions import agents, inputs, trials
+from hermit.actions.inputs import AgentChange, NewAgent
 from hermit.errors import Invalid, Problem
-from hermit.gateway.actions import agents, inputs, trials
-from hermit.gateway.actions.inputs import AgentChange, NewAgent
 from hermit.panel import forms
 from hermit.panel.edits import Edit, noted
 from hermit.panel.forms import Field, Form

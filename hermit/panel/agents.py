@@ -9,12 +9,12 @@ from django.shortcuts import render
 from django.urls import reverse
 
 from agents import backends
-from agents.ledger.arrivals import REPLY_LIFETIME
 from agents.models import Agent, Channel, Notice
+from agents.store.arrivals import REPLY_LIFETIME
 from channel_plugins import configs
+from hermit.actions import agents, channels, diagnostics
+from hermit.actions.inputs import ChannelChange
 from hermit.errors import Problem, require_consent
-from hermit.gateway.actions import agents, channels, diagnostics
-from hermit.gateway.actions.inputs import ChannelChange
 from hermit.lookups import base_url, one
 from hermit.panel.pages import Request, action, consent, done, go, page
 from hermit.records.overview import DOWN

@@ -8,9 +8,10 @@ import orjson
 from django.template.loader import render_to_string
 
 from agents.models import Channel, Conversation
+from hermit import runtime
 from hermit.accounts.actors import Actor
-from hermit.gateway import ingress, runtime, sessions
-from hermit.gateway.bus import Payload
+from hermit.gateway.sessions.follower import RECHECK, Follower
+from hermit.orm import run_orm
 from hermit.panel import transcripts
 from hermit.panel.sockets import OperatorSocket
 from hermit.panel.tags import to_html
@@ -21,11 +22,11 @@ TURNS_SHOWN = 30
 LONGEST_TEXT = 50_000
 FRAME_SECONDS = 0.05
 
-_STORED: Payload = {"type": "stored"}
-
 
 class TestChat(OperatorSocket):
     """Takes the operator's text. Sends `{log}`, `{turn, draft}` as HTML, and `{refused, text}`."""
+
+    _follower: Follower | None = None
 
     @property
     def _agent_id(self) -> str:
@@ -36,32 +37,34 @@ class TestChat(OperatorSocket):
 
     async def opened(self) -> None:
         own = Channel.objects.filter(agent=self._agent_id, channel_type=Channel.PANEL)
-        channel_id = await runtime.db(own.values_list("id", flat=True).first)
-        self._line = await runtime.gateway().pool.line(channel_id) if channel_id else None
-        if self._line is None:
+        channel_id = await run_orm(own.values_list("id", flat=True).first)
+        gateway = runtime.gateway()
+        channel = await gateway.pool.channel(channel_id) if channel_id else None
+        if channel is None:
             await self.close()
             return
-        self._events = self.cleanup.enter_context(sessions.listen(self._line, self.actor.name))
-        self._events.put_nowait(_STORED)
-        bus = runtime.gateway().bus
-        self.cleanup.callback(bus.subscribe("erased", lambda _: self._events.put_nowait(_STORED)))
-        self.spawn(self._show(self._line.id, ingress.session_id(self._line, self.actor.name)))
+        follower = gateway.sessions.follow(channel, self.actor.name)
+        self._follower = self.cleanup.enter_context(follower)
+        self._ingest = gateway.ingest
+        follower.add(RECHECK)
+        self.cleanup.callback(gateway.bus.subscribe("erased", lambda _: follower.add(RECHECK)))
+        self.spawn(self._show(follower))
 
     async def receive(self, text_data: str | None = None, bytes_data: bytes | None = None) -> None:
-        if not (text_data and text_data.strip() and self._line and await self.still_allowed()):
+        if not (text_data and text_data.strip() and self._follower and await self.still_allowed()):
             return
         message = Message(id=secrets.token_hex(12), session=self.actor.name, text=text_data)
         try:
-            await ingress.receive(self._line, message)
+            await self._ingest.receive(self._follower.channel, message)
         except StorageError as error:
             await self._send(refused=f"It could not be stored: {error}", text=text_data)
-        self._events.put_nowait(_STORED)
+        self._follower.add(RECHECK)
 
-    async def _show(self, channel_id: str, session: str) -> None:
+    async def _show(self, follower: Follower) -> None:
         drafts: dict[int, str] = {}
+        where = (follower.channel.id, follower.channel.session_id(follower.session))
         while True:
-            events = [await self._events.get()]
-            events += [self._events.get_nowait() for _ in range(self._events.qsize())]
+            events = await follower.batch()
             began = time.monotonic()
             for event in events:
                 if event["type"] == "start":
@@ -70,8 +73,8 @@ class TestChat(OperatorSocket):
                     drafts.pop(event["turn"], None)
                 elif event["type"] == "text" and event["turn"] in drafts:
                     drafts[event["turn"]] += event["delta"]
-            if any(event["type"] in ("stored", "start", "end") for event in events):
-                await self._send(log=await runtime.db(_log, channel_id, session))
+            if any(event["type"] in ("recheck", "start", "end") for event in events):
+                await self._send(log=await run_orm(_log, *where))
             for turn_id, text in drafts.items():
                 if text.strip():
                     draft = await asyncio.to_thread(to_html, text[:LONGEST_TEXT])

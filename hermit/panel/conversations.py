@@ -8,12 +8,12 @@ from django.shortcuts import render
 from django.utils.html import format_html, format_html_join
 
 from agents.models import Conversation, Sender, Turn
-from hermit.gateway.actions import inputs, senders, turns
+from agents.states import FAILURES, UNDER_WAY, Status
+from hermit.actions import inputs, senders, turns
 from hermit.panel import filters, transcripts
 from hermit.panel.filters import Filters
 from hermit.panel.pages import Request, action, consent, done, page
 from hermit.records import conversations, search
-from hermit.records.models import FAILURES
 from hermit.records.words import phrases
 
 ROWS_A_PAGE = 30
@@ -24,11 +24,11 @@ TAKEN_OVER = "taken-over"
 
 _STATUSES = {
     "failed": FAILURES,
-    "blocked": ("blocked",),
-    "ignored": ("ignored",),
-    "stopped": ("stopped",),
-    "open": Turn.OPEN,
-    "answered": ("answered",),
+    "blocked": (Status.BLOCKED,),
+    "ignored": (Status.IGNORED,),
+    "stopped": (Status.STOPPED,),
+    "open": UNDER_WAY,
+    "answered": (Status.ANSWERED,),
 }
 _STATUS_MENU = {key: key.capitalize() for key in _STATUSES} | {
     "open": "In progress",
@@ -178,7 +178,7 @@ def _transcript(conversation: Conversation, asked: Filters) -> dict[str, Any]:
 def _remedy(turn: Turn) -> str:
     if not turns.can_retry(turn):
         return ""
-    if turn.status == Turn.Status.BLOCKED and not _is_approved(turn):
+    if turn.status == Status.BLOCKED and not _is_approved(turn):
         return "approve"
     return "retry" if turn.status in FAILURES else "answer"
 

@@ -5,7 +5,7 @@ from typing import Annotated, Any, Literal
 from pydantic import BaseModel, Field
 
 from agents.models import Channel
-from hermit.gateway.actions import inputs
+from hermit.actions import inputs
 from hermit.panel.pages import Request
 from hermit.records.scope import agent_ids, of_agents
 

@@ -7,7 +7,7 @@ from django.http import HttpResponse
 from django.shortcuts import render
 
 from agents.models import Channel, Sender
-from hermit.gateway.actions import inputs, senders
+from hermit.actions import inputs, senders
 from hermit.lookups import one
 from hermit.operations import erasure
 from hermit.panel import filters

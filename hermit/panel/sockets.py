@@ -11,11 +11,12 @@ from django.conf import settings
 from django.contrib.sessions.backends.db import SessionStore
 from django.http.cookie import parse_cookie
 
+from hermit import runtime
 from hermit.accounts import signin
 from hermit.accounts.actors import Actor
-from hermit.gateway import runtime
 from hermit.gateway.bus import Payload
-from hermit.gateway.webhooks import Receive, Scope, Send
+from hermit.orm import run_orm
+from hermit.raw_asgi import Receive, Scope, Send
 
 RECHECK_SECONDS = 15.0
 PAUSE_SECONDS = 0.5
@@ -69,7 +70,7 @@ class OperatorSocket(AsyncWebsocketConsumer):
 
     async def still_allowed(self) -> bool:
         """Closes the socket if not."""
-        actor = await runtime.db(signin.actor_in, SessionStore(self._session_key))
+        actor = await run_orm(signin.actor_in, SessionStore(self._session_key))
         if actor is None or not self.allows(actor):
             await self.close()
             self.cleanup.close()
@@ -79,7 +80,7 @@ class OperatorSocket(AsyncWebsocketConsumer):
 
     def spawn(self, work: Coroutine[Any, Any, None]) -> None:
         """A task that ends with the socket."""
-        self.cleanup.callback(runtime.gateway().spawn(work).cancel)
+        self.cleanup.callback(runtime.gateway().tasks.spawn(work).cancel)
 
     async def _recheck(self) -> None:
         changed = asyncio.Event()

@@ -12,9 +12,9 @@ from django.urls import reverse
 from agents.models import Agent, Channel, Turn
 from channel_plugins import configs
 from channel_plugins.registry import registry
+from hermit.actions import channels
+from hermit.actions.inputs import ChannelChange, NewChannel, read
 from hermit.errors import Conflict, Consent, Invalid, NotFound, Problem
-from hermit.gateway.actions import channels
-from hermit.gateway.actions.inputs import ChannelChange, NewChannel, read
 from hermit.panel import forms
 from hermit.panel.edits import Edit, noted
 from hermit.panel.forms import Field, Form

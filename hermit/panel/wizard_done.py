@@ -4,8 +4,9 @@ from django.http import HttpResponse
 from django.shortcuts import render
 
 from agents.models import Sender, Turn
-from hermit.gateway import runtime
-from hermit.gateway.actions import channels, senders
+from agents.states import Status
+from hermit import runtime
+from hermit.actions import channels, senders
 from hermit.panel import pages
 from hermit.panel.pages import Request, action, base_url, one, page
 from hermit.panel.wizard import channel_for
@@ -23,15 +24,15 @@ def done(request: Request, agent_id: str, channel_id: str) -> HttpResponse:
     )
     latest = list(turns.order_by("-id")[:SHOWN])[::-1]
     people = channel.senders.filter(kind=Sender.Kind.PERSON)
-    blocked = [turn.sender_id for turn in latest if turn.status == Turn.Status.BLOCKED]
-    answered = any(t.kind == Turn.Kind.MESSAGE and t.status == Turn.Status.ANSWERED for t in latest)
-    line = runtime.gateway().pool.lines.get(channel.id)
+    blocked = [turn.sender_id for turn in latest if turn.status == Status.BLOCKED]
+    answered = any(t.kind == Turn.Kind.MESSAGE and t.status == Status.ANSWERED for t in latest)
+    running = runtime.gateway().pool.channels.get(channel.id)
     context = {
         "agent": channel.agent,
         "channel": channel,
         "webhook_url": channels.webhook_url(channel, base_url(request)),
-        "handle": line and line.handle,
-        "is_chat": bool(line and line.handle and line.handle.send),
+        "handle": running and running.handle,
+        "is_chat": bool(running and running.handle and running.handle.send),
         "approved": people.filter(status=Sender.Status.ALLOWED).exists(),
         "waiting": people.filter(status=Sender.Status.PENDING, channel_user_id__in=blocked),
         "turns": latest,

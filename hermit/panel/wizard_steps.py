@@ -10,10 +10,10 @@ from django.http import HttpResponse, HttpResponseBase
 from django.urls import reverse
 
 from channel_plugins import configs
-from channel_plugins.wizard import Step, Wizard
-from channel_plugins.wizard_sessions import Scope
+from channel_plugins.setup.sessions import Scope
+from channel_plugins.setup.wizard import Step, Wizard
+from hermit import runtime
 from hermit.errors import Invalid, Problem, Unconfirmed
-from hermit.gateway import runtime
 from hermit.panel import forms
 from hermit.panel.edits import Edit
 from hermit.panel.forms import Form

@@ -2,23 +2,24 @@
 
 import asyncio
 import math
+import time
 from collections import defaultdict
 from collections.abc import Iterable
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 from django.db import connection, transaction
 from django.db.models import F, Max, Q
 from django.db.models.functions import Left
 
-from agents.ledger.arrivals import REPLY_LIFETIME
 from agents.models import Turn
-from hermit.gateway import runtime
-from hermit.gateway.bus import Payload
-from hermit.records.models import EVERY_AGENT, FAILURES, HOUR, Entry, Tally
+from agents.states import FAILURES, Status
+from agents.store.arrivals import REPLY_LIFETIME
+from hermit.gateway.bus import Bus, Payload
+from hermit.gateway.node import Node
+from hermit.gateway.tasks import Tasks
+from hermit.orm import run_orm
+from hermit.records.models import EVERY_AGENT, HOUR, Entry, Tally
 from hermit.records.words import words
-
-if TYPE_CHECKING:
-    from hermit.gateway.core import Gateway
 
 TICK_SECONDS = 1.0
 LONGEST_DELAY = 30.0
@@ -33,33 +34,31 @@ LOOK_BACK = 1000
 
 
 class Indexer:
-    """A service of the gateway."""
-
-    def __init__(self, gateway: "Gateway") -> None:
-        self._gateway = gateway
+    def __init__(self, tasks: Tasks, bus: Bus, node: Node) -> None:
+        self._bus, self._node = bus, node
         self._busy = False
         self._behind = True
         self._passed = math.inf
         """The newest turn that has an entry."""
         self._ended: set[int] = set()
         """Turns that ended after they were passed: those that were retried, or waited long."""
-        self._ran_at = gateway.loop.time()
-        gateway.bus.subscribe("turn", self._heard)
-        gateway.every(TICK_SECONDS, self._tick)
+        self._ran_at = time.monotonic()
+        bus.subscribe("turn", self._heard)
+        tasks.every(TICK_SECONDS, self._tick)
 
     def _heard(self, payload: Payload) -> None:
         self._busy = self._behind = True
-        if payload["done"] and payload["id"] <= self._passed and self._gateway.node.leads:
+        if payload["done"] and payload["id"] <= self._passed and self._node.is_leader:
             self._ended.add(payload["id"])
 
     async def _tick(self) -> None:
-        gateway, busy, self._busy = self._gateway, self._busy, False
-        overdue = gateway.loop.time() - self._ran_at > LONGEST_DELAY
-        if not (gateway.node.leads and (overdue or (self._behind and not busy))):
+        busy, self._busy = self._busy, False
+        overdue = time.monotonic() - self._ran_at > LONGEST_DELAY
+        if not (self._node.is_leader and (overdue or (self._behind and not busy))):
             return
         self._behind = False
-        while gateway.node.leads:
-            self._passed = await runtime.db(_newest)
+        while self._node.is_leader:
+            self._passed = await run_orm(_newest)
             if not await self._batch(Q(id__gt=self._passed - LOOK_BACK)):
                 break
         while self._ended:
@@ -70,18 +69,19 @@ class Indexer:
             except Exception:
                 self._ended.update(ids)
                 raise
-        self._ran_at = gateway.loop.time()
+        self._ran_at = time.monotonic()
 
     async def _batch(self, among: Q) -> bool:
         """Whether it was full, so that more may be left."""
-        clock = self._gateway.loop.time
-        began, self._busy = clock(), False
-        entries, is_full = await runtime.db(_outdated, among)
+        began, self._busy = time.monotonic(), False
+        entries, is_full = await run_orm(_outdated, among)
         if entries:
             self._passed = max(self._passed, *entries)
-            await runtime.db(_store, entries)
-            self._gateway.bus.publish("records")
-            await asyncio.sleep(REST_SECONDS + self._busy * BUSY_REST_FACTOR * (clock() - began))
+            await run_orm(_store, entries)
+            self._bus.publish("records")
+            await asyncio.sleep(
+                REST_SECONDS + self._busy * BUSY_REST_FACTOR * (time.monotonic() - began)
+            )
         return is_full
 
 
@@ -104,7 +104,7 @@ def _outdated(among: Q) -> tuple[dict[int, Entry], bool]:
     for turn_id, agent, channel, status, kind, at, expiry, end, *texts in rows[:BATCH_TURNS]:
         entry = Entry(turn_id=turn_id, agent=agent, channel=channel, status=status, at=at)
         entry.words = words(" ".join(texts))
-        if status == Turn.Status.ANSWERED and kind == Turn.Kind.MESSAGE and end:
+        if status == Status.ANSWERED and kind == Turn.Kind.MESSAGE and end:
             # A retry renews the expiry, so this leaves out the wait for an operator.
             entry.seconds = max(end - (expiry - REPLY_LIFETIME), 0)
         entries[turn_id] = entry

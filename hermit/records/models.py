@@ -5,7 +5,6 @@ from django.db import models
 from agents.models import Turn
 
 EVERY_AGENT = ""
-FAILURES = (Turn.Status.FAILED, Turn.Status.EXPIRED)
 HOUR = 3600
 
 

@@ -6,8 +6,9 @@ from dataclasses import dataclass
 from django.db.models import F, OuterRef, QuerySet, Subquery, Sum
 
 from agents.models import Agent, Channel, Conversation, Sender, Turn
+from agents.states import FAILURES
 from hermit.records import conversations, search
-from hermit.records.models import EVERY_AGENT, FAILURES, HOUR, Tally
+from hermit.records.models import EVERY_AGENT, HOUR, Tally
 from hermit.records.scope import of_agents
 
 PERIODS = {"24h": (HOUR, 24), "7d": (6 * HOUR, 28), "30d": (24 * HOUR, 30)}

@@ -79,6 +79,10 @@ class ChannelHandle:
     group_preview_interval: float = 3.0
     previews_per_second: float = 10.0
     """Over all of the channel's chats, typing indicators included."""
+    sends_per_second: float | None = None
+    """The platform's pace for all of the bot's messages, if it punishes a faster one."""
+    send_burst: int = 1
+    """How many may go at once after a quiet spell."""
     max_previews: int | None = None
     """For platforms that limit how often one message may be edited."""
     idempotent_sends: bool = False

@@ -1,7 +1,7 @@
 import aiohttp
 import pytest
 
-from hermit.gateway import feed
+from hermit.gateway.sessions import follower
 from hermit.sdk.testing import until
 
 
@@ -41,7 +41,7 @@ async def test_a_secret_that_was_pasted_badly_is_named(hermit, channel, config):
 
 
 async def test_a_slots_open_streams_are_capped(hermit, channel, monkeypatch):
-    monkeypatch.setattr(feed, "MAX_LISTENERS", 1)
+    monkeypatch.setattr(follower, "MAX_FOLLOWERS", 1)
     slot = await hermit.ok("POST", "/api/agents/bot/channels", {"namespace": "irc"})
     room, auth = "/api/agents/bot/sessions/irc:room", {"Authorization": f"Bearer {slot['token']}"}
 

@@ -2,7 +2,7 @@ import asyncio
 
 import pytest
 
-from hermit.gateway.actions import diagnostics
+from hermit.actions import diagnostics
 from hermit.sdk import Finding, NeedsSetup, Response
 from hermit.sdk.testing import until
 

@@ -8,9 +8,8 @@ from contextlib import AsyncExitStack, asynccontextmanager
 import aiohttp
 import pytest
 
-from agents.ledger import outcomes
-from hermit.api.sessions import SlotBearer
-from hermit.gateway import feed
+from agents.store import outcomes
+from hermit.gateway.sessions import feed, follower
 from hermit.sdk import Failed, Thinking, ToolEnded, ToolStarted
 from hermit.sdk.testing import until
 from tests.sdk.examples import extract
@@ -247,8 +246,8 @@ async def test_a_restart_ends_streams_and_the_answer_starts_afresh(slot, agent, 
 
 async def test_lost_signals_are_made_up_for_at_the_next_keep_alive(slot, monkeypatch):
     monkeypatch.setattr(feed, "KEEP_ALIVE_SECONDS", 0.02)
-    monkeypatch.setattr(feed.sessions, "RECHECK_SECONDS", 0.02)
-    monkeypatch.setattr(feed.Feed, "_take", lambda self, signal: None)
+    monkeypatch.setattr(follower, "RECHECK_SECONDS", 0.02)
+    monkeypatch.setattr(follower.Follower, "add", lambda self, signal: None)
     async with slot.stream() as stream:
         assert [(await stream.frame())[""] for _ in range(3)] == ["keep-alive"] * 3
         assert (await slot.ask("hi"))["text"] == "You said: hi"
@@ -256,7 +255,7 @@ async def test_lost_signals_are_made_up_for_at_the_next_keep_alive(slot, monkeyp
 
 
 async def test_a_client_that_falls_behind_gets_the_rest_from_storage(slot, agent, monkeypatch):
-    monkeypatch.setattr(feed, "BUFFER_CHARACTERS", 2000)
+    monkeypatch.setattr(follower, "BUFFER_CHARACTERS", 2000)
     words = [f"{number} " for number in range(200)]
     agent.will(*words)
     async with slot.stream() as stream:
@@ -325,11 +324,16 @@ async def test_a_group_is_one_with_either_token(slot, agent, hermit):
     assert agent.texts == ["Someone: one", "Someone: two"]
 
 
-async def test_a_valid_message_passes_django_by(slot, monkeypatch):
-    monkeypatch.setattr(SlotBearer, "authenticate", lambda *_: None)
-    long = "é" * 100_000
+async def test_a_post_is_authorised_and_refused_as_any_request_is(slot, hermit):
+    path, long = f"{ROOM}/messages", "é" * 100_000
     assert (await slot.ask(long))["text"] == f"You said: {long}"
-    assert (await slot.call("POST", f"{ROOM}/messages", {"text": ""})).status == 401
+    for token in ("", "wrong", f"{slot.token}x"):
+        answer = await hermit.call("POST", path, {"text": "Hi"}, token=token)
+        assert (answer.status, answer.headers["WWW-Authenticate"]) == (401, "Bearer")
+    assert (await slot.call("POST", path, data=b"[]")).body["error"]["field"] == "body"
+    assert (await slot.call("POST", f"{path}?wait=perhaps", {"text": "Hi"})).status == 400
+    with_mark = '\ufeff{"text": "Hi"}'.encode()
+    assert (await slot.call("POST", f"{path}?wait=1", data=with_mark)).body["status"] == "answered"
 
 
 async def test_a_body_over_the_cap_is_refused(slot):

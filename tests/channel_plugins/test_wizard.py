@@ -6,7 +6,7 @@ import pytest
 from django.core.cache import caches
 from yarl import URL
 
-from channel_plugins import wizard, wizard_sessions
+from channel_plugins.setup import sessions, wizard
 from hermit.accounts.actors import OWNER, VIEWER, Actor
 from hermit.api import common
 from hermit.sdk import (
@@ -136,7 +136,7 @@ async def test_a_session_answers_only_its_agent_type_and_owner(hermit, guided, c
 
 
 async def test_a_session_expires(hermit, guided, monkeypatch):
-    monkeypatch.setattr(wizard_sessions, "SESSION_SECONDS", 0.3)
+    monkeypatch.setattr(sessions, "SESSION_SECONDS", 0.3)
     path = await begin(hermit)
 
     async def is_gone():
@@ -272,7 +272,7 @@ async def test_requests_that_cannot_work_name_the_cause(
 ):
     register(replace(chat.manifest, key="plain"))
     path, guided.submit = await begin(hermit), None
-    monkeypatch.setattr(wizard_sessions, "MAX_SESSIONS", 1)
+    monkeypatch.setattr(sessions, "MAX_SESSIONS", 1)
     for where, body, status, words in (
         (f"{SETUP}/begin".replace("chat", "plain"), {}, 400, "no interactive setup"),
         (f"{SETUP}/begin".replace("chat", "nope"), {}, 404, "No plugin provides"),

@@ -1,7 +1,7 @@
 import pytest
 
 from agents.models import Invitation
-from hermit.gateway import access
+from hermit.gateway.inbound import access
 from hermit.sdk import Group, Remark, Sender
 from hermit.sdk.testing import until
 

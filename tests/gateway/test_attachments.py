@@ -1,6 +1,7 @@
 import pytest
 
-from hermit.gateway import attachments
+from hermit.gateway import files
+from hermit.gateway.turns import downloads
 from hermit.sdk import Attachment, File, Group
 
 
@@ -56,7 +57,7 @@ async def test_a_strangers_file_is_not_downloaded(fetched, hermit, chat):
 async def test_what_cannot_be_read_gets_a_visible_answer(
     fetched, hermit, chat, agent, channel, monkeypatch, content, said
 ):
-    monkeypatch.setattr(attachments, "MAX_DOWNLOAD_BYTES", 15)
+    monkeypatch.setattr(downloads, "MAX_DOWNLOAD_BYTES", 15)
     agent.takes = ("image/",)
     await chat.say("", **content)
     await chat.say("With text", **content)
@@ -106,7 +107,7 @@ async def test_a_picture_is_labelled_by_its_content(hermit, chat, agent, head, m
 
 
 async def test_an_answers_file_outlasts_a_full_store(hermit, chat, agent, monkeypatch):
-    sent, storage, failures = [], attachments.default_storage, ["open", "save", "save"]
+    sent, storage, failures = [], files.default_storage, ["open", "save", "save"]
 
     def flaky(name):
         working = getattr(storage, name)

@@ -4,7 +4,7 @@ from itertools import product
 import pytest
 
 from agents.models import Turn
-from hermit.gateway.delivery import INCOMPLETE
+from hermit.gateway.outbound.delivery import INCOMPLETE
 from hermit.sdk import MarkupRefused, NeedsSetup, Refused, RetryLater
 from hermit.sdk.testing import until
 

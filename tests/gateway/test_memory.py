@@ -1,6 +1,6 @@
 import pytest
 
-from hermit.gateway.turn import APOLOGY
+from hermit.gateway.turns.runner import APOLOGY
 from hermit.sdk import Failed
 
 

@@ -5,7 +5,7 @@ import pytest
 
 from agents.models import Channel, Conversation, Notice, Turn
 from agents.writes import new_revision
-from hermit.gateway import line
+from hermit.gateway.channels import running
 from hermit.sdk import NeedsSetup, Refused, RetryLater
 from hermit.sdk.testing import until
 
@@ -57,7 +57,7 @@ async def test_a_silent_connection_is_replaced(hermit, chat):
 
 
 async def test_a_plugin_that_hangs_on_start_is_shown(hermit, chat, register, monkeypatch):
-    monkeypatch.setattr(line, "START_SECONDS", 0.05)
+    monkeypatch.setattr(running, "START_SECONDS", 0.05)
     register(replace(chat.manifest, key="stuck", start=lambda config, ctx: asyncio.Future()))
     await hermit.add_agent()
     assert "did not start" in (await hermit.add_channel("stuck", status="error"))["error"]

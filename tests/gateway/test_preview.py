@@ -4,7 +4,7 @@ import weakref
 
 import pytest
 
-from hermit.gateway.turn import APOLOGY
+from hermit.gateway.turns.runner import APOLOGY
 from hermit.sdk import Failed, Refused, RetryLater, ToolEnded, ToolStarted
 from hermit.sdk.testing import until
 
@@ -144,7 +144,7 @@ async def test_a_preview_with_an_unknown_outcome_is_found_by_its_key(hermit, cha
 async def test_a_previewed_turn_is_freed_without_the_collector(hermit, chat, agent, request):
     gate = await begin(hermit, chat, agent, " two")
     await until(lambda: chat.shown() == ["One"])
-    [preview] = [weakref.ref(run._preview) for run in hermit.gateway.scheduler.runs.values()]
+    [preview] = [weakref.ref(run._preview) for run in hermit.gateway.scheduler.runners.values()]
     await until(lambda: not preview()._opening_or_editing)
     gc.disable()
     request.addfinalizer(gc.enable)
@@ -179,7 +179,7 @@ async def test_a_stop_during_an_outage_keeps_the_trace(hermit, chat, agent, monk
     await chat.say("Hello")
     await until(lambda: "send" in chat.methods())
     with monkeypatch.context() as outage:
-        outage.setattr("agents.ledger.work.store_answer", full)
+        outage.setattr("agents.store.turns.store_answer", full)
         gate.set()
         await until(lambda: refused)
         await hermit.stop()

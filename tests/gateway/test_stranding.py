@@ -5,7 +5,7 @@ import asyncio
 import pytest
 
 from channel_plugins.registry import registry
-from hermit.gateway.turn import APOLOGY
+from hermit.gateway.turns.runner import APOLOGY
 from hermit.sdk import File, NeedsSetup
 from hermit.sdk.testing import until
 

@@ -3,8 +3,8 @@ import asyncio
 import pytest
 
 from agents.models import Turn
-from hermit.gateway import asking
-from hermit.gateway.turn import APOLOGY
+from hermit.gateway.turns import agent_call
+from hermit.gateway.turns.runner import APOLOGY
 from hermit.sdk import Completed, Failed, RetryLater, Thinking, ToolEnded, ToolStarted
 from hermit.sdk.testing import until
 
@@ -140,7 +140,7 @@ async def test_thinking_never_reaches_the_chat(hermit, chat, agent, channel):
 async def test_a_failed_turn_apologises_and_keeps_the_cause(
     hermit, chat, agent, channel, monkeypatch, steps, reason
 ):
-    monkeypatch.setattr(asking, "MAX_ANSWER", 1000)
+    monkeypatch.setattr(agent_call, "MAX_ANSWER", 1000)
     agent.will(*steps)
     await chat.say("Hello")
     [turn] = await hermit.finished()
@@ -204,7 +204,7 @@ async def test_orderly_restarts_do_not_use_up_a_turns_starts(hermit, chat, agent
 
 
 async def test_a_last_start_waits_for_a_steady_process(hermit, chat, agent, channel, monkeypatch):
-    monkeypatch.setattr("hermit.gateway.turn.STEADY_SECONDS", 3600)
+    monkeypatch.setattr("hermit.gateway.turns.runner.STEADY_SECONDS", 3600)
     agent.will_pause("Never ends")
     await chat.say("Hello")
     await until(lambda: agent.running)
@@ -214,7 +214,7 @@ async def test_a_last_start_waits_for_a_steady_process(hermit, chat, agent, chan
     await until(Turn.objects.filter(reason__contains="runs steadily", starts=2).exists)
     assert len(agent.requests) == 1
 
-    monkeypatch.setattr("hermit.gateway.turn.STEADY_SECONDS", 0.5)
+    monkeypatch.setattr("hermit.gateway.turns.runner.STEADY_SECONDS", 0.5)
     await hermit.restart()
     [turn] = await hermit.finished()
     assert turn["status"] == "answered"

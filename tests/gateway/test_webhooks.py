@@ -2,8 +2,8 @@ import asyncio
 
 import pytest
 
-from agents.ledger import arrivals
 from agents.models import Notice, Turn
+from agents.store import arrivals
 from hermit.sdk import AgentFailure, Failed, Message, Response, Sender, collect, require_match
 from hermit.sdk.testing import until
 

@@ -6,9 +6,9 @@ import pytest
 from django.apps import apps
 
 from agents.models import ChannelState, Conversation, Turn
-from hermit.gateway import runtime
 from hermit.operations.alerts import outbox
 from hermit.operations.models import Alert, AlertSettings
+from hermit.orm import run_orm
 from hermit.records.models import Entry
 from hermit.sdk import Destination, Group, Refused, Remark, RetryLater, Sender
 from hermit.sdk.testing import until
@@ -32,7 +32,7 @@ async def choose(hermit, channel, to):
 
 async def alert(about="payroll"):
     outbox.add(AlertSettings.current(), "channel.down", [{"agentId": about, "text": NEWS}])
-    await runtime.db(outbox.send_next, "chat")
+    await run_orm(outbox.send_next, "chat")
 
 
 async def readable(hermit):

@@ -6,10 +6,10 @@ from django.db.models import F
 from standardwebhooks import Webhook
 
 from agents.models import Channel, Turn
-from hermit.gateway import runtime
 from hermit.operations import services
 from hermit.operations.alerts import outbox, watch
 from hermit.operations.models import Alert, AlertSettings, Incident
+from hermit.orm import run_orm
 from hermit.sdk import Failed, Refused
 from hermit.sdk.testing import FakeServer, until
 
@@ -66,7 +66,7 @@ async def test_a_channel_that_stays_down_is_told_once_and_again_when_it_recovers
 ):
     await stay_down(channel)
     await until(lambda: receiver.events)
-    assert not await runtime.db(watch.look)
+    assert not await run_orm(watch.look)
     await hermit.restart()  # which connects it again
     await until(lambda: len(receiver.events) == 2)
     assert receiver.types == ["channel.down", "channel.recovered"]
@@ -120,7 +120,7 @@ async def test_turns_that_keep_failing(hermit, chat, agent, channel, receiver):
             agent.will(Failed("Out of credit."))
         await chat.say("Hi")
         await hermit.finished(count)
-    assert not await runtime.db(watch.look)
+    assert not await run_orm(watch.look)
     assert not Alert.objects.exists()
     agent.will(Failed("Out of credit."))
     await chat.say("Hi")
@@ -137,7 +137,7 @@ async def test_an_alert_that_fails_raises_no_other(hermit, chat, channel):
     chat.faults.append(("send", Refused("The bot is blocked.")))
     await hermit.ok("POST", "/api/alerts/test")
     await hermit.finished()
-    assert not await runtime.db(watch.look)
+    assert not await run_orm(watch.look)
     [alert] = await hermit.ok("GET", "/api/alerts")
     assert alert["status"] == "failed" and "The bot is blocked." in alert["error"]
     assert Turn.objects.count() == 1
@@ -145,7 +145,7 @@ async def test_an_alert_that_fails_raises_no_other(hermit, chat, channel):
 
 async def test_processes_that_look_at_once_raise_one_alert(hermit, channel, receiver):
     await stay_down(channel)
-    await asyncio.gather(*(runtime.db(watch.look) for _ in range(4)))
+    await asyncio.gather(*(run_orm(watch.look) for _ in range(4)))
     assert Alert.objects.count() == 1
 
 

@@ -3,8 +3,8 @@ from django.apps import apps
 from django.db import connection
 
 from agents.models import Conversation, Turn
-from hermit.gateway import runtime
 from hermit.operations import dumps
+from hermit.orm import run_orm
 from hermit.records.models import Entry
 from hermit.sdk import File, Group, Remark, Sender
 from hermit.sdk.testing import until
@@ -50,7 +50,7 @@ async def test_nothing_of_a_person_is_left(hermit, chat, agent, channel, setting
     assert sorted(turn["text"] for turn in await hermit.turns()) == ["Bob's own", "Me too"]
     assert len(await hermit.ok("GET", "/api/turns?q=too")) == 1
     if connection.vendor == "sqlite":
-        await runtime.db(dumps.dump, tmp_path / "copy")
+        await run_orm(dumps.dump, tmp_path / "copy")
         assert b"ebrafish" not in (tmp_path / "copy").read_bytes()
 
 

@@ -112,7 +112,7 @@ async def test_a_file_that_is_written_after_its_turn_was_erased(
     await until(lambda: slow_store.begun)
     await erase(hermit, "ann")
     slow_store.go.release()
-    await until(lambda: slow_store.ended and not hermit.gateway.scheduler.runs)
+    await until(lambda: slow_store.ended and not hermit.gateway.scheduler.runners)
     await until(lambda: not stored())
 
 

@@ -1,7 +1,7 @@
 import pytest
 from prometheus_client.parser import text_string_to_metric_families
 
-from hermit.gateway import runtime
+from hermit import runtime
 from hermit.operations import counting
 from hermit.sdk import Failed
 from hermit.sdk.testing import until

@@ -5,9 +5,9 @@ from django.db.models import F
 
 from agents.models import Conversation, Sender, Turn
 from hermit.accounts.models import AuditEvent
-from hermit.gateway import runtime
 from hermit.operations import retention, services
 from hermit.operations.models import Retention
+from hermit.orm import run_orm
 from hermit.records.models import Entry
 from hermit.sdk import File, Group
 from hermit.sdk.testing import until
@@ -26,7 +26,7 @@ def let_pass(days):
 
 
 async def sweep():
-    return await runtime.db(lambda: list(retention.sweep()))
+    return await run_orm(lambda: list(retention.sweep()))
 
 
 def texts():

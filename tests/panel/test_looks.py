@@ -108,7 +108,7 @@ async def test_full_pages(hermit, look_at, chat):
         failed = await say("And how do I get a refund?", ANN, "customer-17")
         await chat.say("Do you offer volume discounts?", sender=Sender("3", "customer-03"))
         await hermit.finished(1, "sales")
-        hermit.gateway.pool.lines[revoked["id"]].health.signed_out("The token was revoked.")
+        hermit.gateway.pool.channels[revoked["id"]].health.signed_out("The token was revoked.")
         await hermit.channel_becomes(revoked, "needs_setup")
         await until(lambda: Entry.objects.count() == Turn.objects.count())
         await until(Entry.objects.filter(status="failed").exists)

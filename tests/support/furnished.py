@@ -14,7 +14,7 @@ from agents import backends
 from agents.models import Turn
 from channel_plugins.registry import registry
 from hermit.errors import Invalid
-from hermit.gateway import core
+from hermit.gateway import app
 from hermit.sdk import Refused
 from tests.support.guided import Guided
 
@@ -29,7 +29,7 @@ def no_http(monkeypatch):
     async def refuse(request, proceed):
         raise Refused("This test makes no calls.")
 
-    monkeypatch.setattr(core, "open_session", lambda: aiohttp.ClientSession(middlewares=[refuse]))
+    monkeypatch.setattr(app, "open_session", lambda: aiohttp.ClientSession(middlewares=[refuse]))
 
 
 @pytest.fixture

@@ -12,8 +12,7 @@ import aiohttp
 import uvicorn
 from django.conf import settings
 
-from hermit import server
-from hermit.gateway import installation, runtime
+from hermit import installation, runtime, server
 from hermit.sdk.testing import until
 
 

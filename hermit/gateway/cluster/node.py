@@ -10,23 +10,19 @@ import time
 from collections.abc import Callable
 from contextlib import suppress
 from functools import partial
-from typing import TYPE_CHECKING
 
 from django.db import connection
 
-from agents.journal import Journal
+from agents.store.commits import Store
 from hermit.environment import BadSetting
-from hermit.gateway.bus import Payload
-from hermit.gateway.cluster import admission, roll
-from hermit.gateway.cluster.doorbell import Doorbell
-from hermit.gateway.cluster.relay import EVERYONE, Relay
-from hermit.gateway.installation import check_key
-from hermit.gateway.node import ClaimLost, Node
-from hermit.gateway.tasks import cancel, wait_for
+from hermit.gateway.bus import Bus, Payload
+from hermit.gateway.cluster import admission, members
+from hermit.gateway.cluster.signals import EVERYONE, SignalRelay
+from hermit.gateway.cluster.wakeups import WakeUps
+from hermit.gateway.node import ClaimLost, LocalChannels, LocalTurns, Node
+from hermit.gateway.tasks import Tasks, cancel, wait_for
 from hermit.sdk import StorageError
-
-if TYPE_CHECKING:
-    from hermit.gateway.core import Gateway
+from hermit.vault import check_key
 
 log = logging.getLogger("hermit.cluster")
 
@@ -41,10 +37,10 @@ class ClusterNode(Node):
     audiences: tuple[str, ...] = (EVERYONE,)
     sweep_seconds = 2.0
 
-    def __init__(self) -> None:
-        super().__init__()
-        self.peers: list[roll.Peer] = []
-        self.journal = Journal()
+    def __init__(self, tasks: Tasks, bus: Bus, store: Store) -> None:
+        super().__init__(tasks, bus, store)
+        self.peers: list[members.Peer] = []
+        self._lease_store = Store()
         """Its own, so that no flood of messages and no locked row can hold up a renewal."""
         self._trusted_until = 0.0
         self._fence: asyncio.TimerHandle | None = None
@@ -52,60 +48,52 @@ class ClusterNode(Node):
         self._woken = asyncio.Event()
 
     @property
-    def stands(self) -> bool:  # type: ignore[override]
+    def has_lease(self) -> bool:  # type: ignore[override]
         return time.monotonic() < self._trusted_until
 
     @property
-    def leads(self) -> bool:  # type: ignore[override]
-        return self.stands and bool(self.peers) and self.peers[0].id == self.id
+    def is_leader(self) -> bool:  # type: ignore[override]
+        return self.has_lease and bool(self.peers) and self.peers[0].id == self.id
 
-    async def join(self, gateway: "Gateway") -> None:
-        self.gateway = gateway
-        self._doorbell = Doorbell(gateway)
-        self._relay = Relay(gateway, *self.audiences)
+    async def join(self, channels: LocalChannels, turns: LocalTurns) -> None:
+        self._channels, self._turns = channels, turns
+        self._wake_ups = WakeUps(self._tasks, channels)
+        self._relay = SignalRelay(self._bus, *self.audiences)
         await self._relay.start()
-        await self._enrol()
+        await self._register()
         await self._renew()
-        gateway.bus.subscribe("cluster", lambda _: self.wake())
-        gateway.bus.subscribe("ring", self._rung)
-        self._heart = asyncio.create_task(self._beat())
+        self._bus.subscribe("cluster", lambda _: self.beat_now())
+        self._bus.subscribe("wake", self._wake_if_ours)
+        self._heartbeat = asyncio.create_task(self._beat())
 
     async def leave(self) -> None:
-        await cancel(self._heart)
+        await cancel(self._heartbeat)
         self._distrust()
         with suppress(StorageError):
-            await self.journal.submit("", roll.remove, self.id)
-        self.gateway.bus.publish("cluster")
-        self._doorbell.close()
+            await self._lease_store.submit("", members.remove, self.id)
+        self._bus.publish("cluster")
+        self._wake_ups.close()
         await self._relay.close()
-        await self.journal.close()
+        await self._lease_store.close()
 
-    async def living(self) -> set[str]:
-        return await self.gateway.journal.submit("", roll.living)
+    async def live_nodes(self) -> set[str]:
+        return await self._store.submit("", members.ids)
 
     def check(self, holder: str) -> None:
-        if not (self.stands and holder.startswith(self.id)):
+        if not (self.has_lease and holder.startswith(self.id)):
             raise ClaimLost
 
     def fenced(self, write: Callable[..., None]) -> Callable[..., None]:
-        return partial(roll.as_member, self.id, write)
+        return partial(members.as_member, self.id, write)
 
-    def ring(self, agent_id: str, channel_id: str, conversation_id: int) -> None:
-        if self.runs(channel_id) and self.stands and not self.gateway.draining.is_set():
-            super().ring(agent_id, channel_id, conversation_id)
-        elif self.needs_connection(channel_id):
-            self.gateway.bus.publish(
-                "ring", agent=agent_id, channel=channel_id, conversation=conversation_id
-            )
+    def forward(self, agent_id: str, channel_id: str, conversation_id: int) -> None:
+        wake_up = (agent_id, channel_id, conversation_id)
+        if self._channels.sends_over_connection(channel_id):
+            self._bus.publish("wake", where=wake_up)
         else:
-            self._doorbell.ring(agent_id, channel_id, conversation_id)
+            self._wake_ups.send(wake_up)
 
-    def needs_connection(self, channel_id: str) -> bool:
-        line = self.gateway.pool.lines.get(channel_id)
-        return bool(line and line.handle and line.handle.sends_over_connection)
-
-    def wake(self) -> None:
-        """Beat now."""
+    def beat_now(self) -> None:
         self._woken.set()
 
     def takes_channels(self) -> bool:
@@ -114,13 +102,13 @@ class ClusterNode(Node):
     async def renewed(self) -> None:
         """Called after each renewal."""
 
-    async def let_go(self) -> None:
+    async def lease_lost(self) -> None:
         """The lease is lost: end all that rests on it."""
-        await self.gateway.scheduler.abandon()
+        await self._turns.abandon()
 
-    def _rung(self, payload: Payload) -> None:
-        if self.runs(payload["channel"]):
-            self.gateway.scheduler.ring(payload["agent"], payload["conversation"])
+    def _wake_if_ours(self, payload: Payload) -> None:
+        if self.runs_turns(payload["where"][1]) and self.has_lease and not self.stopping:
+            self._turns.wake(*payload["where"])
 
     async def _beat(self) -> None:
         failing = False
@@ -128,13 +116,13 @@ class ClusterNode(Node):
             await wait_for(self._woken, BEAT_SECONDS)
             self._woken.clear()
             try:
-                if not self.stands:
+                if not self.has_lease:
                     await self._rejoin()
                 await self._renew()
                 if failing:
                     log.info("PostgreSQL is back")
                     # Or each request would find another dead connection, and wait.
-                    self.gateway.spawn(asyncio.to_thread(connection.pool.check))  # type: ignore[attr-defined]
+                    self._tasks.spawn(asyncio.to_thread(connection.pool.check))  # type: ignore[attr-defined]
                 failing = False
                 await self.renewed()
             except StorageError as error:
@@ -146,11 +134,11 @@ class ClusterNode(Node):
                 signal.raise_signal(signal.SIGTERM)
                 return
 
-    async def _enrol(self) -> None:
+    async def _register(self) -> None:
         name = f"{self.role} {os.getpid()} on {socket.gethostname()}"
         self.id, asked = secrets.token_hex(8), time.monotonic()
-        fingerprint, unlike = await self.journal.submit(
-            "", roll.enrol, self.id, name, admission.plugins(), LEASE_SECONDS
+        fingerprint, unlike = await self._lease_store.submit(
+            "", members.add, self.id, name, admission.plugins(), LEASE_SECONDS
         )
         check_key(fingerprint)
         admission.refuse_unlike(unlike)
@@ -159,35 +147,35 @@ class ClusterNode(Node):
 
     async def _renew(self) -> None:
         asked, before = time.monotonic(), self.peers
-        self.peers = await self.journal.submit(
-            "", roll.renew, self.id, self.takes_channels(), LEASE_SECONDS
+        self.peers = await self._lease_store.submit(
+            "", members.renew, self.id, self.takes_channels(), LEASE_SECONDS
         )
         ids = {peer.id for peer in self.peers}
-        if not (self.stands and self.id in ids):
+        if not (self.has_lease and self.id in ids):
             self._lose()
-            self.wake()
+            self.beat_now()
             return
         self._trust(asked)
         if self.peers != before:
-            self.gateway.bus.publish("cluster")
+            self._bus.publish("cluster")
         if any(peer.id not in ids for peer in before):
-            self.gateway.spawn(self._take_over())
+            self._tasks.spawn(self._take_over())
 
     async def _take_over(self) -> None:
         with suppress(StorageError):
-            await self.gateway.scheduler.sweep_lightly()
+            await self._turns.sweep_lightly()
 
     async def _rejoin(self) -> None:
         await asyncio.wait([self._lose()])
-        await self.journal.submit("", roll.remove, self.id)
-        await self._enrol()
+        await self._lease_store.submit("", members.remove, self.id)
+        await self._register()
         log.info("Joined the cluster again")
 
     def _trust(self, since: float) -> None:
         self._distrust()
         self._trusted_until = since + TRUSTED_SECONDS
         left = self._trusted_until - time.monotonic()
-        self._fence = self.gateway.loop.call_later(left, self._lose)
+        self._fence = asyncio.get_running_loop().call_later(left, self._lose)
 
     def _distrust(self) -> None:
         self._trusted_until = 0
@@ -198,5 +186,5 @@ class ClusterNode(Node):
         self._distrust()
         if self._lapse is None:
             log.warning("This process lost its lease, and gives up its turns and connections")
-            self._lapse = self.gateway.spawn(self.let_go())
+            self._lapse = self._tasks.spawn(self.lease_lost())
         return self._lapse

@@ -3,26 +3,21 @@
 import asyncio
 import hashlib
 import logging
-from collections.abc import Awaitable, Callable
 from functools import partial
-from typing import TYPE_CHECKING
 
-from hermit.gateway import runtime
-from hermit.gateway.cluster import roll
+from agents.store.commits import Store
+from hermit.gateway.bus import Bus
+from hermit.gateway.cluster import members
 from hermit.gateway.cluster.node import ClusterNode
-from hermit.gateway.cluster.relay import EVERYONE, SERVERS
-from hermit.gateway.tasks import cancel
-
-if TYPE_CHECKING:
-    from hermit.gateway.line import Line
+from hermit.gateway.cluster.signals import EVERYONE, SERVERS
+from hermit.gateway.node import Connect
+from hermit.gateway.tasks import Tasks, cancel
 
 log = logging.getLogger("hermit.cluster")
 
 BEATS_WITHOUT_WORKER = 30
 CONNECTS_PER_BEAT = 100
 """Thousands at once would hold the event loop until the lease ran out."""
-
-Connect = Callable[[], Awaitable[None]]
 
 
 def preferred(channel_id: str, servers: tuple[str, ...]) -> str:
@@ -38,8 +33,8 @@ class ServerNode(ClusterNode):
     role = "server"
     audiences = (EVERYONE, SERVERS)
 
-    def __init__(self) -> None:
-        super().__init__()
+    def __init__(self, tasks: Tasks, bus: Bus, store: Store) -> None:
+        super().__init__(tasks, bus, store)
         self._offered: dict[str, Connect] = {}
         """The channels that could connect here."""
         self._leased: set[str] = set()
@@ -50,35 +45,37 @@ class ServerNode(ClusterNode):
         self._settled = True
         self._beats_alone = 0
 
-    def runs(self, channel_id: str) -> bool:
+    def runs_turns(self, channel_id: str) -> bool:
         connection = self._connections.get(channel_id)
         return bool(
-            connection and self.needs_connection(channel_id) and not connection.cancelling()
+            connection
+            and self._channels.sends_over_connection(channel_id)
+            and not connection.cancelling()
         )
 
     def takes_channels(self) -> bool:
-        return runtime.running is self.gateway and not self.gateway.draining.is_set()
+        return self.started and not self.stopping
 
-    def should_own(self, channel_id: str) -> bool:
+    def should_connect(self, channel_id: str) -> bool:
         if channel_id not in self._ours:
             self._ours[channel_id] = preferred(channel_id, self._servers) == self.id
         return self._ours[channel_id]
 
-    async def own(self, line: "Line", connect: Connect) -> None:
-        self._offered[line.id] = connect
+    async def keep_connected(self, channel_id: str, connect: Connect) -> None:
+        self._offered[channel_id] = connect
         self._unsettle()
         try:
             await asyncio.Future()
         finally:
-            del self._offered[line.id]
-            self._ours.pop(line.id, None)
+            del self._offered[channel_id]
+            self._ours.pop(channel_id, None)
             self._unsettle()
-            if connection := self._connections.get(line.id):
+            if connection := self._connections.get(channel_id):
                 await cancel(connection)
 
-    async def let_go(self) -> None:
+    async def lease_lost(self) -> None:
         self._leased, self._unconnected, self._settled = set(), set(), False
-        await asyncio.gather(super().let_go(), cancel(*self._connections.values()))
+        await asyncio.gather(super().lease_lost(), cancel(*self._connections.values()))
 
     async def renewed(self) -> None:
         """Costs nothing unless servers or channels have changed."""
@@ -88,15 +85,15 @@ class ServerNode(ClusterNode):
             log.warning("No worker is running, so messages wait. Start `hermit worker`.")
         if servers != self._servers:
             self._servers, self._ours, self._settled = servers, {}, False
-        if not self._settled and self.stands:
-            await self._trade()
-        for _ in range(min(len(self._unconnected), CONNECTS_PER_BEAT) if self.stands else 0):
+        if not self._settled and self.has_lease:
+            await self._rebalance()
+        for _ in range(min(len(self._unconnected), CONNECTS_PER_BEAT) if self.has_lease else 0):
             if (channel_id := self._unconnected.pop()) in self._offered:
                 self._connect(channel_id)
         if self._unconnected:
-            self.wake()
+            self.beat_now()
 
-    async def _trade(self) -> None:
+    async def _rebalance(self) -> None:
         self._unconnected = set()
         wanted = set(filter(self._wants, self._offered))
         for channel_id, connection in self._connections.items():
@@ -107,32 +104,32 @@ class ServerNode(ClusterNode):
         self._leased -= release
         self._settled = True
         try:
-            leased = await self.journal.submit(
-                "", roll.trade, self.id, wanted - self._leased, release
+            leased = await self._lease_store.submit(
+                "", members.exchange_leases, self.id, wanted - self._leased, release
             )
         except BaseException:
             self._settled = False
             raise
-        if not self.stands:
+        if not self.has_lease:
             return
         self._leased = leased
         self._settled = self._settled and leased == wanted
         self._unconnected = (leased & wanted) - self._connections.keys()
         if release:
-            self.gateway.bus.publish("cluster")
+            self._bus.publish("cluster")
 
     def _wants(self, channel_id: str) -> bool:
         # Moving a channel whose turns run here would interrupt them.
-        return self.should_own(channel_id) or self.runs(channel_id)
+        return self.should_connect(channel_id) or self.runs_turns(channel_id)
 
     def _connect(self, channel_id: str) -> None:
         async def hold(connect: Connect) -> None:
             await connect()
 
-        task = self._connections[channel_id] = self.gateway.spawn(hold(self._offered[channel_id]))
+        task = self._connections[channel_id] = self._tasks.spawn(hold(self._offered[channel_id]))
         task.add_done_callback(partial(self._disconnected, channel_id))
-        if self.needs_connection(channel_id):
-            self.gateway.scheduler.sweep_soon()
+        if self._channels.sends_over_connection(channel_id):
+            self._bus.deliver("runnable", {})
 
     def _disconnected(self, channel_id: str, _: asyncio.Task[None]) -> None:
         del self._connections[channel_id]
@@ -140,4 +137,4 @@ class ServerNode(ClusterNode):
 
     def _unsettle(self) -> None:
         self._settled = False
-        self.wake()
+        self.beat_now()

@@ -1,18 +1,16 @@
 """Whose the chat for alerts is, and whether it may still get them."""
 
 import asyncio
-from typing import TYPE_CHECKING
 
 from django.db.models import Q, QuerySet
 
 from agents.models import Channel, Conversation, Sender, Turn
-from hermit.gateway import ingress, runtime
-from hermit.gateway.actions.turns import RESOLVE_SECONDS
+from hermit import runtime
+from hermit.actions.turns import RESOLVE_SECONDS
+from hermit.gateway.app import Gateway
 from hermit.operations.models import Alert, AlertSettings
 from hermit.records.conversations import group_of
-
-if TYPE_CHECKING:
-    from hermit.gateway.core import Gateway
+from hermit.text import as_key
 
 BLOCKED = "The chat is blocked, so it gets no alerts."
 ERASED = "The chat's person or group was erased, so it gets no alerts."
@@ -82,13 +80,13 @@ def _readers(channel_id: str, to: str, ask_platform: bool) -> Q:
 def _resolved(channel_id: str, to: str) -> str | None:
     """The session that another name for a chat stands for, such as a phone number with its +."""
 
-    async def ask(gateway: "Gateway") -> str | None:
-        line = await gateway.pool.line(channel_id)
-        if not (line and line.handle and line.handle.resolve):
+    async def ask(gateway: Gateway) -> str | None:
+        running = await gateway.pool.channel(channel_id)
+        if not (running and running.handle and running.handle.resolve):
             return None
         try:
             async with asyncio.timeout(RESOLVE_SECONDS):
-                return ingress.key((await line.handle.resolve(to)).session)
+                return as_key((await running.handle.resolve(to)).session)
         except Exception:
             return None  # sending asks again, and reports it
 

@@ -7,16 +7,16 @@ from typing import Annotated, Any
 from django.db import transaction
 from pydantic import BeforeValidator, Field
 
-from agents.ledger import storable
 from agents.models import Channel
 from channel_plugins.configs import differences
 from channel_plugins.credentials import MASK, masked_address
+from hermit.actions.inputs import Input, Key
 from hermit.changes import announce
 from hermit.errors import Invalid
-from hermit.gateway.actions.inputs import Input, Key
 from hermit.operations.alerts import chats
 from hermit.operations.models import Alert, AlertSettings, Incident
 from hermit.sdk import Url
+from hermit.text import storable
 
 WebhookUrl = Annotated[Url, Field(max_length=2000)]
 

@@ -9,17 +9,19 @@ from typing import Any
 
 import orjson
 from django.conf import settings as django_settings
-from django.db.models import F, OuterRef, QuerySet, Subquery, Value
-from django.db.models.functions import Concat
+from django.db.models import OuterRef, QuerySet, Subquery
 from standardwebhooks import Webhook
 
-from agents.ledger import step, withheld
 from agents.models import Channel, ChannelState, Turn
+from agents.progress import step
+from agents.states import UNDER_WAY, Move, Status
+from agents.store import withheld
+from hermit import runtime
+from hermit.actions import turns
 from hermit.changes import announce
 from hermit.errors import Conflict
-from hermit.gateway import quotes, runtime
-from hermit.gateway.actions import turns
 from hermit.gateway.backoff import backoff
+from hermit.gateway.turns import quotes
 from hermit.logs import describe
 from hermit.lookups import one
 from hermit.operations.alerts import chats, destinations
@@ -79,14 +81,8 @@ def withdraw() -> bool:
     rows = list(waiting.values_list("id", "channel", "conversation__session"))
     blocked = [id for id, channel_id, session in rows if chats.is_blocked(channel_id, session)]
     if blocked:
-        waiting.filter(id__in=blocked).update(
-            status=Turn.Status.STOPPED,
-            reason=chats.BLOCKED,
-            trace=Concat(F("trace"), Value(step("stopped", chats.BLOCKED))),
-            pending=False,
-            holder=None,
-            finished_at=time.time(),
-        )
+        reason, trace = chats.BLOCKED, step("stopped", chats.BLOCKED)
+        waiting.filter(id__in=blocked).move(Move.CANCEL, Status.STOPPED, reason=reason, trace=trace)
     _drop_unused_texts()
     return bool(blocked)
 
@@ -111,9 +107,9 @@ def history() -> QuerySet[Alert]:
 def shown(alert: Alert) -> dict[str, Any]:
     """For a row of `history`. An alert to a chat has got as far as its turn has."""
     row = vars(alert)
-    if row["turn_status"] in (None, Turn.Status.ANSWERED):
+    if row["turn_status"] in (None, Status.ANSWERED):
         return row
-    status = Alert.Status.PENDING if row["turn_status"] in Turn.OPEN else Alert.Status.FAILED
+    status = Alert.Status.PENDING if row["turn_status"] in UNDER_WAY else Alert.Status.FAILED
     return row | {"status": status, "error": row["turn_reason"]}
 
 

@@ -9,9 +9,9 @@ from django.db import transaction
 from django.db.models import OuterRef, Q, QuerySet, Subquery
 
 from agents.models import Agent, Channel, Turn
+from agents.states import FAILURES, Status
 from hermit.operations.alerts import destinations, outbox
 from hermit.operations.models import AlertSettings, Incident
-from hermit.records.models import FAILURES
 
 FRESH_SECONDS = 3600
 """Failures older than this raise no new alert."""
@@ -93,7 +93,7 @@ def _turns(settings: AlertSettings, incidents: dict[str, Incident]) -> Iterator[
         failed = [(at, reason) for at, status, reason in last if status in FAILURES]
         if incident := incidents.pop(agent.id, None):
             calm = not failed or now - failed[0][0] >= settings.down_minutes * 60
-            if last and last[0][1] == Turn.Status.ANSWERED and calm:
+            if last and last[0][1] == Status.ANSWERED and calm:
                 yield incident, "turns.recovered", _ended(incident, "is answering again")
         elif len(failed) == enough and failed[0][0] > now - FRESH_SECONDS:
             count = f"its last {enough} messages" if enough > 1 else "its last message"
@@ -105,14 +105,14 @@ def _turns(settings: AlertSettings, incidents: dict[str, Incident]) -> Iterator[
         yield incident, "turns.recovered", _ended(incident, "was deleted")
 
 
-def _last_ended(agent: Agent, count: int) -> list[tuple[float, Turn.Status, str]]:
+def _last_ended(agent: Agent, count: int) -> list[tuple[float, Status, str]]:
     """Newest first. Only people's messages count, so an alert that fails raises no other."""
     tests = agent.channels.filter(channel_type=Channel.PANEL)
     asked = Turn.objects.filter(agent=agent, kind=Turn.Kind.MESSAGE, starts__gt=0)
     rows = asked.exclude(channel__in=tests).order_by("-id")
     found = [
         (at or time.time(), status, reason)
-        for status in (Turn.Status.ANSWERED, *FAILURES)
+        for status in (Status.ANSWERED, *FAILURES)
         for at, reason in rows.filter(status=status).values_list("finished_at", "reason")[:count]
     ]
     return sorted(found, reverse=True)[:count]

@@ -5,6 +5,8 @@ from typing import Any
 
 from django.db import migrations
 
+from hermit.vault import check_key
+
 STAND_IN = "**Hermit:** An alert about another agent. Admins can read it under Settings, in Alerts."
 
 
@@ -29,11 +31,11 @@ def withhold(apps: Any, schema_editor: Any) -> None:
 
 def _withhold_on(apps: Any, channel_id: str, alerts: list[Any]) -> None:
     # Only here, so that an installation without such alerts does not load the gateway for it.
-    from agents.ledger import withheld
-    from hermit.gateway import installation, quotes
+    from agents.store import withheld
+    from hermit.gateway.turns import quotes
 
     # Migrations run before the key is checked, and this one encrypts.
-    installation.check_key(apps.get_model("agents", "Installation").objects.get().key_fingerprint)
+    check_key(apps.get_model("agents", "Installation").objects.get().key_fingerprint)
     turns = apps.get_model("agents", "Turn").objects.filter(channel=channel_id)
     chats = apps.get_model("agents", "Conversation").objects
     states = apps.get_model("agents", "ChannelState").objects

@@ -11,7 +11,7 @@ from agents.backends.transcription import TranscriptionConfig
 from agents.models import Agent, Channel
 from channel_plugins import configs
 from channel_plugins.registry import registry
-from hermit.gateway.actions import agents
+from hermit.actions import agents
 from hermit.operations.transfer import references
 
 CONTENT_TYPE = "application/yaml; charset=utf-8"

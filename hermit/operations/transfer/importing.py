@@ -17,10 +17,10 @@ from agents.backends.transcription import TranscriptionConfig
 from agents.models import Agent, Channel, Installation
 from channel_plugins import blanks, configs
 from channel_plugins.registry import registry
+from hermit.actions import agents, channels
+from hermit.actions.inputs import AgentChange, ChannelChange, NewAgent, NewChannel, read
 from hermit.changes import announce
 from hermit.errors import Conflict, Invalid, Problem, Unconfirmed, require_consent
-from hermit.gateway.actions import agents, channels
-from hermit.gateway.actions.inputs import AgentChange, ChannelChange, NewAgent, NewChannel, read
 from hermit.operations.transfer import document, matching, references
 from hermit.operations.transfer.document import Section, mistake
 from hermit.sdk import ChannelManifest

@@ -8,8 +8,8 @@ from django.urls import reverse
 from django.views.decorators.http import require_POST
 
 from agents.models import Channel
+from hermit.actions import inputs
 from hermit.errors import Problem
-from hermit.gateway.actions import inputs
 from hermit.operations.alerts import chats, destinations, outbox
 from hermit.operations.models import Alert, AlertSettings
 from hermit.panel.edits import Edit, noted

@@ -9,8 +9,8 @@ from django.urls import reverse
 from pydantic.alias_generators import to_camel
 
 from hermit.accounts import audit
+from hermit.actions import inputs
 from hermit.errors import Problem, Unconfirmed
-from hermit.gateway.actions import inputs
 from hermit.operations import retention
 from hermit.operations.models import Retention
 from hermit.operations.transfer import exporting, importing

@@ -5,7 +5,7 @@ from a2a.helpers import new_data_part
 from a2a.types import Message, Part, Role, TaskState
 
 from agents.backends import a2a
-from hermit.sdk import AgentRequest, Completed, Text, Thinking
+from hermit.sdk import AgentRequest, Completed, Http, Text, Thinking
 from hermit.sdk.testing import until
 from tests.fakes.agents import A2AAgent, Service
 
@@ -152,7 +152,9 @@ async def test_a_thought_in_a_direct_message_is_a_thinking_event(hermit):
     async with Direct() as remote:
         config = a2a.A2AConfig(**remote.config)
         request = AgentRequest(session="s", text="Hello")
-        events = [event async for event in a2a.backend.run(config, request, hermit.gateway.http)]
+        events = [
+            event async for event in a2a.backend.run(config, request, Http(hermit.gateway.session))
+        ]
     assert events == [Thinking("plan"), Text("Hi"), Completed()]
 
 

@@ -8,8 +8,8 @@ import pytest
 
 from agents import backends
 from agents.backends import wire
-from hermit.gateway import asking
-from hermit.gateway.turn import APOLOGY
+from hermit.gateway.turns import agent_call
+from hermit.gateway.turns.runner import APOLOGY
 from hermit.sdk.testing import until
 from tests.fakes.agents import GARBAGE, KEY, A2AAgent, AgUiAgent, Script, Service
 from tests.fakes.model import CUT, ENDLESS, FakeModel
@@ -171,7 +171,7 @@ async def test_half_an_answer_is_a_failure_and_is_not_asked_for_again(peer, herm
 
 
 async def test_an_endless_answer_is_stopped(peer, bot, monkeypatch):
-    monkeypatch.setattr(asking, "MAX_ANSWER", 20_000)
+    monkeypatch.setattr(agent_call, "MAX_ANSWER", 20_000)
     peer.will(ENDLESS)
     turn = await bot.ask()
     assert turn["status"] == "failed" and "over 20,000 characters" in turn["reason"]

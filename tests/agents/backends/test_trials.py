@@ -6,8 +6,8 @@ import pytest
 
 from agents.models import Agent
 from channel_plugins.configs import MASK
+from hermit.actions import trials
 from hermit.errors import Forbidden
-from hermit.gateway.actions import trials
 from tests.fakes.model import FakeModel
 
 LIST_BACKENDS = """

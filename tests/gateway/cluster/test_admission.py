@@ -50,5 +50,5 @@ async def test_embedded_imports_nothing_of_the_cluster(tmp_path):
     finally:
         await node.kill()
     imported = {line.rpartition("|")[2].strip() for line in node.output.splitlines()}
-    assert "agents.journal" in imported
+    assert "agents.store" in imported
     assert not imported & {"celery", "kombu", "redis", "psycopg", "boto3", "dj_database_url"}

@@ -1,0 +1,87 @@
+"""What a turn's JSON columns hold."""
+
+import time
+from dataclasses import dataclass, field
+from functools import cache
+from typing import Any, NamedTuple
+
+import orjson
+from pydantic import ConfigDict, TypeAdapter, with_config
+from typing_extensions import TypedDict
+
+
+@with_config(ConfigDict(extra="forbid"))
+@dataclass(slots=True)
+class Progress:
+    """How far sending has got."""
+
+    sent: int = 0
+    """Parts of the text, then files."""
+    preview: str = ""
+    """The reference of a preview that the first part has yet to replace."""
+    native: bool = False
+    opening: bool = False
+    """A preview may exist although its reference is unknown."""
+    skip: int = 0
+    """How much of the reply stays in a preview that could not be finished."""
+    undelivered: bool = False
+    """The reply is the agent's answer, so a retry needs only to send it."""
+    refs: list[str] = field(default_factory=list)
+    """What the platform calls the parts, by which a later message may quote them."""
+    sent_at: float | None = None
+    """When the platform took the last part. The turn's end may be stored much later."""
+
+
+class StoredFile(TypedDict):
+    name: str
+    media_type: str
+    size: int
+    path: str
+    outgoing: bool
+
+
+class Report(NamedTuple):
+    """What the platform has said about one part of the reply."""
+
+    key: str
+    text: str
+    failed: bool
+
+
+class Step(NamedTuple):
+    """One line of the trace. It is for people: no logic reads it."""
+
+    at: float
+    name: str
+    detail: str
+
+
+_adapter = cache(TypeAdapter[Any])
+
+
+def read_progress(stored: str) -> Progress:
+    """Raises `ValueError`, as the others do."""
+    return _adapter(Progress).validate_json(stored) if stored else Progress()
+
+
+def read_files(stored: str) -> list[StoredFile]:
+    return _adapter(list[StoredFile]).validate_json(stored) if stored else []
+
+
+def read_reports(stored: str) -> list[Report]:
+    return _adapter(list[Report]).validate_json(stored) if stored else []
+
+
+def read_trace(stored: str) -> list[Step]:
+    lines = ",".join(stored.split("\n")[:-1])
+    return sorted(_adapter(list[Step]).validate_json(f"[{lines}]"), key=lambda line: line.at)
+
+
+def as_json(value: Progress | list[Any]) -> str:
+    return orjson.dumps(value, default=list).decode() if value else ""
+
+
+def step(name: str, detail: str = "", at: float | None = None) -> str:
+    """A line to add to a trace."""
+    line = (at or time.time(), name, detail)
+    return orjson.dumps(line, option=orjson.OPT_APPEND_NEWLINE).decode()

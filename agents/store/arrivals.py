@@ -1,0 +1,215 @@
+"""Storing a message, and the facts that decide what becomes of it."""
+
+from dataclasses import dataclass
+from typing import NamedTuple
+
+from agents.progress import step
+from agents.states import ENDED, ENTRIES, FOR_THE_AGENT, QUEUED, WAITING, Status
+from agents.store.moves import among
+from agents.store.transactions import Transaction
+
+REPLY_LIFETIME = 12 * 3600
+
+
+@dataclass(slots=True, kw_only=True)
+class Arrival:
+    """A message, cleaned for storage."""
+
+    agent_id: str
+    channel_id: str
+    account: str
+    session: str
+    message_id: str
+    envelope: bytes
+    at: float
+    sent_at: float = 0
+    """By the platform's clock, and no later than `at`. Limits go by it."""
+    text: str = ""
+    sender_id: str = ""
+    sender_name: str = ""
+    group_id: str = ""
+    group_name: str = ""
+    album: str = ""
+
+
+@dataclass(frozen=True, slots=True)
+class Decision:
+    status: Status
+    reason: str
+    reply: str = ""
+    kind: str = "message"
+    heard: bool = False
+    trace: str = ""
+    flood: str = ""
+    """Set if one turn, with this as its message id, stands for this message and more like it."""
+
+    @property
+    def pending(self) -> bool:
+        return self.status == QUEUED or bool(self.reply)
+
+
+class ConversationFacts(NamedTuple):
+    id: int
+    paused: bool
+    since: int
+    joined: bool
+    speaker: str
+
+
+class SenderFacts(NamedTuple):
+    id: int
+    status: str
+    pairing_code: str
+
+
+def find_turn(tx: Transaction, arrival: Arrival) -> tuple[int, int, bool] | None:
+    """The id, conversation and `pending` of this message, if it was stored before."""
+    return tx.one(  # type: ignore[no-any-return]
+        "SELECT id, conversation_id, pending FROM agents_turn"
+        " WHERE channel_id = ? AND account = ? AND message_id = ?",
+        arrival.channel_id,
+        arrival.account,
+        arrival.message_id,
+    )
+
+
+def enter_conversation(tx: Transaction, arrival: Arrival, speaker: str) -> ConversationFacts:
+    """Creates it if needed, and locks it."""
+    row = tx.one(
+        "INSERT INTO agents_conversation AS c"
+        " (channel_id, agent_id, account, session, title, is_group, speaker, last_at)"
+        " VALUES (?, ?, ?, ?, ?, ?, ?, ?)"
+        " ON CONFLICT (channel_id, account, session) DO UPDATE SET last_at = excluded.last_at,"
+        " title = CASE excluded.title WHEN '' THEN c.title ELSE excluded.title END,"
+        " is_group = c.is_group OR excluded.is_group,"
+        " speaker = CASE WHEN excluded.speaker IN ('', c.speaker) THEN c.speaker"
+        " WHEN c.speaker = '' THEN excluded.speaker ELSE '*' END"
+        " RETURNING id, paused, since, joined, speaker",
+        arrival.channel_id,
+        arrival.agent_id,
+        arrival.account,
+        arrival.session,
+        arrival.group_name if arrival.group_id else arrival.sender_name,
+        bool(arrival.group_id),
+        speaker,
+        arrival.at,
+    )
+    return ConversationFacts(*row)
+
+
+def record_sender(
+    tx: Transaction, arrival: Arrival, kind: str, user_id: str, name: str
+) -> SenderFacts:
+    row = tx.one(
+        "INSERT INTO agents_sender AS s"
+        " (channel_id, kind, channel_user_id, display_name, status, last_seen_at)"
+        " VALUES (?, ?, ?, ?, 'pending', ?)"
+        " ON CONFLICT (channel_id, kind, channel_user_id) DO UPDATE"
+        " SET last_seen_at = excluded.last_seen_at, display_name ="
+        " CASE excluded.display_name WHEN '' THEN s.display_name ELSE excluded.display_name END"
+        " RETURNING id, status, pairing_code",
+        arrival.channel_id,
+        kind,
+        user_id,
+        name,
+        arrival.at,
+    )
+    return SenderFacts(*row)
+
+
+def count_in_window(tx: Transaction, table: str, row_id: int, at: float, seconds: float) -> int:
+    """Count one more message for a sender or conversation; give the total in its window.
+
+    A backlog may come in any order, so a message from long before the window opens another too.
+    """
+    inside, bounds = "window_start > ? AND window_start < ?", (at - seconds, at + seconds)
+    count: int = tx.one(
+        f"UPDATE agents_{table} SET"
+        f" window_count = CASE WHEN {inside} THEN window_count + 1 ELSE 1 END,"
+        f" window_start = CASE WHEN {inside} THEN window_start ELSE ? END"
+        " WHERE id = ? RETURNING window_count",
+        *bounds,
+        *bounds,
+        at,
+        row_id,
+    )[0]
+    return count
+
+
+def give_pairing_code(tx: Transaction, sender_id: int, code: str) -> None:
+    tx.execute("UPDATE agents_sender SET pairing_code = ? WHERE id = ?", code, sender_id)
+
+
+def redeem(tx: Transaction, arrival: Arrival, code_digest: str, sender_id: int) -> bool:
+    used = tx.execute(
+        "DELETE FROM agents_invitation WHERE channel_id = ? AND code_digest = ? AND expires_at > ?",
+        arrival.channel_id,
+        code_digest,
+        arrival.sent_at,
+    ).rowcount
+    if used:
+        tx.execute(
+            "UPDATE agents_sender SET status = 'allowed', pairing_code = '', window_count = 0"
+            " WHERE id = ?",
+            sender_id,
+        )
+    return bool(used)
+
+
+def join(tx: Transaction, conversation_id: int) -> None:
+    tx.execute("UPDATE agents_conversation SET joined = TRUE WHERE id = ?", conversation_id)
+
+
+def start_afresh(tx: Transaction, conversation_id: int, turn_id: int) -> None:
+    tx.execute("UPDATE agents_conversation SET since = ? WHERE id = ?", turn_id, conversation_id)
+
+
+def is_busy(tx: Transaction, conversation_id: int) -> bool:
+    return bool(
+        tx.one(
+            "SELECT 1 FROM agents_turn WHERE conversation_id = ? AND pending"
+            f" AND {among(FOR_THE_AGENT)} LIMIT 1",
+            conversation_id,
+        )
+    )
+
+
+def insert_turn(
+    tx: Transaction, arrival: Arrival, conversation: ConversationFacts, decision: Decision
+) -> int:
+    if (decision.status, WAITING if decision.pending else ENDED) not in ENTRIES:
+        raise ValueError(f"A turn cannot begin as {decision.status}.")
+    turn_id: int = tx.one(
+        "INSERT INTO agents_turn (conversation_id, channel_id, agent_id, account, message_id, kind,"
+        " sender_id, sender_name, text, reply, status, reason, envelope, album, trace, heard,"
+        " since, pending, received_at, expires_at, finished_at)"
+        " VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?) RETURNING id",
+        conversation.id,
+        arrival.channel_id,
+        arrival.agent_id,
+        arrival.account,
+        arrival.message_id,
+        decision.kind,
+        arrival.sender_id,
+        arrival.sender_name,
+        arrival.text,
+        decision.reply,
+        str(decision.status),
+        decision.reason,
+        arrival.envelope,
+        arrival.album,
+        step("received", "Stored.", arrival.at) + decision.trace,
+        decision.heard,
+        conversation.since,
+        decision.pending,
+        arrival.at,
+        arrival.at + REPLY_LIFETIME,
+        None if decision.pending else arrival.at,
+    )[0]
+    return turn_id
+
+
+def sender_statuses(tx: Transaction, channel_id: str, kind: str, ids: list[str]) -> dict[str, str]:
+    sql = "SELECT channel_user_id, status FROM agents_sender WHERE channel_id = ? AND kind = ?"
+    marks = ", ".join("?" * len(ids))
+    return dict(tx.all(f"{sql} AND channel_user_id IN ({marks})", channel_id, kind, *ids))

@@ -1,0 +1,170 @@
+"""Who holds which turn: taking one, giving it back, and finding those that nobody holds."""
+
+from dataclasses import dataclass, field, fields
+from typing import NamedTuple
+
+from agents.progress import step
+from agents.states import FOR_THE_AGENT, QUEUED, RUNNING, SENDING, Move, Status
+from agents.store import history, moves, withheld
+from agents.store.transactions import Transaction
+
+
+@dataclass(slots=True)
+class TurnRow:
+    """A claimed turn, with what it needs of its conversation."""
+
+    status: Status
+    id: int
+    conversation_id: int
+    channel_id: str
+    agent_id: str
+    account: str
+    message_id: str
+    kind: str
+    sender_id: str
+    sender_name: str
+    text: str
+    context: str
+    reply: str
+    reason: str
+    envelope: bytes
+    album: str
+    files: str
+    delivery: str
+    since: int
+    starts: int
+    received_at: float
+    expires_at: float
+    holder: str
+    session: str = ""
+    is_group: bool = False
+    memory: bytes | None = None
+    past: list[history.Past] = field(default_factory=list)
+
+
+class Held(NamedTuple):
+    conversation_id: int
+    holder: str
+    turn_id: int
+    status: str
+
+
+class Unclaimed(NamedTuple):
+    """A conversation with work that nobody holds."""
+
+    agent_id: str
+    channel_id: str
+    conversation_id: int
+    first_expiry: float
+    all_queued: bool
+
+
+NEXT = "SELECT id FROM agents_turn WHERE conversation_id = ? AND pending ORDER BY id LIMIT 1"
+_COLUMNS = ", ".join(column.name for column in fields(TurnRow)[:-4])
+_STARTED = (
+    f"starts = starts + CASE status WHEN '{QUEUED}' THEN 1 ELSE 0 END,"
+    f" reason = CASE status WHEN '{QUEUED}' THEN 'The agent is answering.' ELSE reason END"
+)
+_NEXT_IF_FREE = (
+    f"id = ({NEXT}) AND NOT EXISTS"
+    " (SELECT 1 FROM agents_turn WHERE conversation_id = ? AND holder IS NOT NULL)"
+)
+
+
+def claim(tx: Transaction, conversation_id: int, holder: str, limit: int | None) -> TurnRow | None:
+    """Take the conversation's oldest pending turn, unless one is held or the agent is full."""
+    tx.lock("agents_conversation", conversation_id)
+    if limit and not _has_room(tx, conversation_id, limit):
+        return None
+    ids = (conversation_id, conversation_id)
+    rows = moves.apply(
+        tx, Move.CLAIM, _STARTED, _NEXT_IF_FREE, *ids, holder=holder, returning=_COLUMNS
+    )
+    if not rows:
+        return None
+    turn = TurnRow(Status(rows[0][0]), *rows[0][1:])
+    turn.session, turn.is_group, turn.memory = tx.one(
+        "SELECT session, is_group, memory FROM agents_conversation WHERE id = ?", conversation_id
+    )
+    if turn.status == RUNNING:
+        turn.past = history.before(tx, conversation_id, turn.since, turn.id, turn.is_group)
+    elif turn.kind == "outbound":
+        turn.reply = withheld.text(tx, turn.channel_id, turn.message_id) or turn.reply
+    return turn
+
+
+def release(tx: Transaction, turn: TurnRow, trace: str, reason: str, uncertain: bool) -> None:
+    """This start does not count. One that ends as the last did adds no trace, unless uncertain."""
+    moves.apply(
+        tx,
+        Move.RELEASE,
+        "delivery = ?, trace = trace || CASE reason WHEN ? THEN ? ELSE ? END,"
+        f" reason = CASE WHEN {moves.among((RUNNING, SENDING))} THEN ? ELSE reason END,"
+        f" starts = starts - CASE status WHEN '{RUNNING}' THEN 1 ELSE 0 END",
+        "id = ? AND holder = ?",
+        *(turn.delivery, reason, trace if uncertain else "", trace, reason),
+        *(turn.id, turn.holder),
+    )
+
+
+def revoke(tx: Transaction, conversation_id: int, holder: str) -> None:
+    """Take a claim back from a process that is gone."""
+    answering = (
+        "Hermit stopped while the agent was answering. If a preview was being opened just "
+        "then, its outcome is unknown and it may stay in the chat."
+    )
+    sending = (
+        "Hermit stopped while sending: outcome unknown. What is not recorded as sent is sent "
+        "again, so one part may arrive twice unless the platform drops repeats."
+    )
+    moves.apply(
+        tx,
+        Move.RELEASE,
+        f"trace = trace || CASE status WHEN '{RUNNING}' THEN ? ELSE ? END",
+        "conversation_id = ? AND holder = ?",
+        *(step("interrupted", answering), step("interrupted", sending)),
+        *(conversation_id, holder),
+    )
+
+
+def held(tx: Transaction) -> list[Held]:
+    sql = "SELECT conversation_id, holder, id, status FROM agents_turn WHERE holder IS NOT NULL"
+    return list(map(Held._make, tx.all(sql)))
+
+
+def unclaimed(tx: Transaction) -> list[Unclaimed]:
+    rows = tx.all(
+        "SELECT min(agent_id), min(channel_id), conversation_id, min(expires_at),"
+        f" min(status) = '{QUEUED}' AND max(status) = '{QUEUED}'"
+        " FROM agents_turn WHERE pending GROUP BY conversation_id"
+        " HAVING count(holder) = 0 ORDER BY min(id)"
+    )
+    return list(map(Unclaimed._make, rows))
+
+
+def waiting_for_room(tx: Transaction, agent_id: str, limit: int) -> list[tuple[str, int]]:
+    """Channel and id of the conversations that have waited longest, as many as now fit."""
+    return tx.all(
+        "SELECT t.channel_id, t.conversation_id"
+        " FROM agents_turn t JOIN agents_channel c ON c.id = t.channel_id"
+        f" WHERE t.agent_id = ? AND t.status = '{QUEUED}' AND c.enabled"
+        " AND c.runtime_status <> 'error' AND NOT EXISTS (SELECT 1 FROM agents_turn o"
+        " WHERE o.conversation_id = t.conversation_id AND o.pending AND o.id < t.id)"
+        " ORDER BY t.id LIMIT ?",
+        agent_id,
+        _room(tx, agent_id, limit),
+    )
+
+
+def _has_room(tx: Transaction, conversation_id: int, limit: int) -> bool:
+    head = tx.one(f"SELECT agent_id, status FROM agents_turn WHERE id = ({NEXT})", conversation_id)
+    if head is None or head[1] not in FOR_THE_AGENT:
+        return True
+    tx.lock("agents_agent", head[0])
+    return _room(tx, head[0], limit) > 0
+
+
+def _room(tx: Transaction, agent_id: str, limit: int) -> int:
+    sql = f"SELECT count(*) FROM agents_turn WHERE agent_id = ? AND status = '{RUNNING}'"
+    running: int = tx.one(sql, agent_id)[0]
+    return max(limit - running, 0)

@@ -1,0 +1,164 @@
+"""Group commit: every write on the message path shares a transaction with its neighbours.
+
+A batch is whatever queued while the last commit ran, so nothing waits on a timer. The statements
+are plain SQL that SQLite and PostgreSQL both take, since the ORM would cost more than all the rest
+of a reply.
+"""
+
+import asyncio
+import sqlite3
+from collections import deque
+from collections.abc import Callable
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import suppress
+from typing import Any, NamedTuple, TypeVar
+
+from agents.store.transactions import Key, Postgres, Sqlite, Transaction, connect
+from hermit.logs import describe
+from hermit.sdk import StorageError
+
+T = TypeVar("T")
+
+MAX_BATCH = 256
+MAX_SHARED_BATCH = 64
+"""Where other processes may be waiting for the rows that it holds."""
+_LOCK_ORDER = {int: 0, tuple: 1, str: 2}
+
+
+class _Write(NamedTuple):
+    key: Key
+    function: Callable[..., Any]
+    arguments: tuple[Any, ...]
+    future: asyncio.Future[Any]
+
+
+class _RolledBack(Exception):
+    """Nothing of a batch was committed. Unless in an outage, some of it may still succeed."""
+
+    def __init__(self, transaction: Transaction, error: Exception) -> None:
+        self.error = error
+        self.outage = transaction.is_outage(error)
+        self.passing = transaction.is_passing(error)
+        self.is_bug = not isinstance(error, StorageError | transaction.connection.Error)
+        if not self.outage:
+            transaction.connection.rollback()
+
+
+class Store:
+    def __init__(self) -> None:
+        self._queue: deque[_Write] = deque()
+        self._thread = ThreadPoolExecutor(1, "hermit-store")
+        self._loop = asyncio.get_running_loop()
+        self._transaction: Sqlite | Postgres | None = None
+        self._writer: asyncio.Task[None] | None = None
+
+    def submit(self, key: Key, function: Callable[..., T], *arguments: Any) -> asyncio.Future[T]:
+        """Run `function(transaction, *arguments)`; the future resolves once that is committed.
+
+        It may run twice, so it must change nothing but the database. Writes with one `key` keep
+        their order. A function locks a conversation before a sender or an agent, and turns last.
+        A failure of the database is a `StorageError`; any other is raised as it is.
+        """
+        future = self._loop.create_future()
+        self._queue.append(_Write(key, function, arguments, future))
+        if self._writer is None:
+            self._writer = self._loop.create_task(self._drain())
+        return future
+
+    async def close(self) -> None:
+        while self._writer:
+            await self._writer
+        await self._loop.run_in_executor(self._thread, self._disconnect)
+        self._thread.shutdown()
+
+    async def _drain(self) -> None:
+        try:
+            while queue := self._queue:
+                most = MAX_BATCH if isinstance(self._transaction, Sqlite) else MAX_SHARED_BATCH
+                batch = [queue.popleft() for _ in range(min(len(queue), most))]
+                try:
+                    await self._settle(batch)
+                except Exception as error:
+                    await self._loop.run_in_executor(self._thread, self._disconnect)
+                    # Those behind fail too, so that no message is stored ahead of an earlier one.
+                    _fail([*batch, *queue], _outage(error))
+                    queue.clear()
+        finally:
+            self._writer = None
+
+    async def _settle(self, batch: list[_Write], again: bool = False) -> None:
+        """Raises if the database cannot take any write."""
+        try:
+            results = await self._commit(batch)
+        except _RolledBack as failure:
+            if failure.outage:
+                await self._loop.run_in_executor(self._thread, self._disconnect)
+            if failure.passing and not again:
+                await self._settle(batch, again=True)
+            elif failure.outage:
+                raise failure.error from None
+            elif len(batch) == 1:
+                _fail(batch, failure.error if failure.is_bug else _outage(failure.error))
+            else:
+                for write in batch:
+                    await self._settle([write])
+        else:
+            for write, result in zip(batch, results, strict=True):
+                if not write.future.done():
+                    write.future.set_result(result)
+
+    async def _commit(self, batch: list[_Write]) -> list[Any]:
+        in_thread = self._loop.run_in_executor
+        if self._transaction is None:
+            self._transaction = await in_thread(self._thread, connect)
+        transaction = self._transaction
+        if isinstance(transaction, Postgres):
+            batch.sort(key=lambda write: (_LOCK_ORDER[type(write.key)], write.key))
+            return await in_thread(self._thread, _apply_and_commit, transaction, batch)
+        # SQLite's statements take microseconds, and in a thread each would fight for the GIL.
+        # Only waiting for the lock and for the disk leaves the event loop.
+        try:
+            transaction.execute("BEGIN IMMEDIATE")
+        except sqlite3.OperationalError:
+            await in_thread(self._thread, transaction.wait_for_lock)
+        try:
+            results = _apply(transaction, batch)
+            await in_thread(self._thread, transaction.connection.commit)
+        except Exception as error:
+            raise _RolledBack(transaction, error) from None
+        return results
+
+    def _disconnect(self) -> None:
+        """Closing rolls back whatever was left open."""
+        transaction, self._transaction = self._transaction, None
+        if transaction:
+            with suppress(Exception):
+                transaction.connection.rollback()
+            transaction.connection.close()
+
+
+def _apply(transaction: Transaction, batch: list[_Write]) -> list[Any]:
+    return [write.function(transaction, *write.arguments) for write in batch]
+
+
+def _apply_and_commit(transaction: Postgres, batch: list[_Write]) -> list[Any]:
+    results = None
+    try:
+        transaction.begin([write.key for write in batch])
+        results = _apply(transaction, batch)
+        transaction.connection.commit()
+    except Exception as error:
+        if results is not None and transaction.connection.broken:
+            raise  # it may have been committed, so it must not run again
+        raise _RolledBack(transaction, error) from None
+    return results
+
+
+def _outage(error: Exception) -> StorageError:
+    return StorageError(describe(error))
+
+
+def _fail(writes: list[_Write], error: Exception) -> None:
+    for write in writes:
+        if not write.future.done():
+            write.future.set_exception(error)

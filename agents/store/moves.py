@@ -1,0 +1,56 @@
+"""The one statement that changes a turn's state."""
+
+import time
+from functools import cache
+from typing import Any
+
+from agents.states import ENDED, HELD, WAITING, Move, Phase, Status, plan
+from agents.store.transactions import Transaction
+
+_IS = {
+    WAITING: "pending AND holder IS NULL",
+    HELD: "holder IS NOT NULL",
+    ENDED: "NOT pending",
+}
+_BECOMES = {
+    None: "",
+    WAITING: "pending = TRUE, holder = NULL, finished_at = NULL,",
+    HELD: "holder = ?,",
+    ENDED: "pending = FALSE, holder = NULL, finished_at = ?,",
+}
+
+
+def apply(
+    tx: Transaction,
+    move: Move,
+    changes: str,
+    where: str,
+    *values: Any,
+    to: Status | None = None,
+    holder: str = "",
+    returning: str = "id",
+) -> list[Any]:
+    """Moves the turns that match and allow it. `values` are for `changes`, then for `where`."""
+    sql, phase = _statement(move, to, changes, where, returning)
+    if phase is HELD:
+        return tx.all(sql, holder, *values)
+    return tx.all(sql, time.time(), *values) if phase is ENDED else tx.all(sql, *values)
+
+
+def among(statuses: tuple[Status, ...] | list[Status]) -> str:
+    return f"status IN ({', '.join(repr(status.value) for status in statuses)})"
+
+
+@cache
+def _statement(
+    move: Move, to: Status | None, changes: str, where: str, returning: str
+) -> tuple[str, Phase | None]:
+    sources, statuses, phase = plan(move, to)
+    cases = " ".join(f"WHEN '{old}' THEN '{new}'" for old, new in statuses.items())
+    status = f"status = CASE status {cases} ELSE status END," if cases else ""
+    allowed = " OR ".join(f"{_IS[source]} AND {among(each)}" for source, each in sources.items())
+    # Inside a CASE, so that it leads no planner to an index that is worse than the caller's.
+    return (
+        f"UPDATE agents_turn SET {status} {_BECOMES[phase]} {changes}"
+        f" WHERE {where} AND CASE WHEN {allowed} THEN TRUE ELSE FALSE END RETURNING {returning}"
+    ), phase

@@ -1,0 +1,33 @@
+"""Whether a message can be its sender's answer to a question in an earlier reply."""
+
+from agents.progress import read_progress
+from agents.states import ANSWERED, FAILURES, STOPPED
+from agents.store.claims import TurnRow
+from agents.store.moves import among
+from agents.store.transactions import Transaction
+
+
+def replies_to(tx: Transaction, turn: TurnRow, asking_id: int) -> bool:
+    asking = tx.one(
+        "SELECT delivery, finished_at FROM agents_turn"
+        f" WHERE id = ? AND conversation_id = ? AND sender_id = ? AND status = '{ANSWERED}'",
+        asking_id,
+        turn.conversation_id,
+        turn.sender_id,
+    )
+    if asking is None:
+        return False
+    if turn.received_at < (read_progress(asking[0]).sent_at or asking[1]):
+        return False
+    # After a failed "no", an "ok" may be meant for the apology. Only the same words try again.
+    # A later message of theirs has ended only if this one is being retried.
+    return not tx.one(
+        "SELECT 1 FROM agents_turn WHERE conversation_id = ? AND id > ? AND NOT pending"
+        f" AND (kind <> 'message' OR status = '{STOPPED}' OR (id > ? AND sender_id = ?)"
+        f" OR ({among(FAILURES)} AND lower(text) <> lower(?))) LIMIT 1",
+        turn.conversation_id,
+        asking_id,
+        turn.id,
+        turn.sender_id,
+        turn.text,
+    )

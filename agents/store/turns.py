@@ -1,0 +1,141 @@
+"""A turn's progress and end. What its holder writes is fenced on the claim."""
+
+from agents.progress import as_json, read_files, step
+from agents.states import FAILED, IGNORED, QUEUED, RUNNING, SENDING, STOPPED, Move, Status
+from agents.store import moves, reports, withheld
+from agents.store.claims import NEXT, TurnRow
+from agents.store.transactions import Transaction
+
+ERASED_CONTEXT = "[Erased]"
+"""Put on a running turn that may hold erased words: it then stores neither context nor memory."""
+ALBUM_REACH = 100_000
+"""How far apart the ids of an album's turns may be."""
+
+_OURS = "id = ? AND holder = ?"
+_NOT_ERASED = f"context <> '{ERASED_CONTEXT}'"
+_CONTEXT = f"context = CASE WHEN {_NOT_ERASED} THEN ? ELSE context END"
+_ANSWER = f"reason = ?, reply = ?, {_CONTEXT}, files = ?, trace = trace || ?"
+_END = (
+    # A stop that overtook another end keeps its reason. An outbound turn's text may be withheld.
+    f"reason = CASE WHEN status = '{STOPPED}' AND ? THEN reason ELSE ? END,"
+    " reply = CASE kind WHEN 'outbound' THEN reply ELSE ? END,"
+    " delivery = ?, heard = heard OR ?, trace = trace || ?"
+)
+
+
+def store_answer(tx: Transaction, turn: TurnRow, trace: str, memory: bytes | None) -> bool:
+    """False if the turn was stopped meanwhile, or the claim is gone."""
+    if memory:
+        tx.lock("agents_conversation", turn.conversation_id)
+    values = (turn.reason, turn.reply, turn.context, turn.files, trace, turn.id, turn.holder)
+    rows = moves.apply(
+        tx, Move.DECIDE, _ANSWER, _OURS, *values, to=turn.status, returning=_NOT_ERASED
+    )
+    return _remember(tx, turn, memory, rows)
+
+
+def store_memory(tx: Transaction, turn: TurnRow, trace: str, memory: bytes | None) -> bool:
+    """While the agent is still at work. False as for `store_answer`."""
+    tx.lock("agents_conversation", turn.conversation_id)
+    rows = tx.all(
+        f"UPDATE agents_turn SET {_CONTEXT}, trace = trace || ?"
+        f" WHERE {_OURS} AND status = '{RUNNING}' RETURNING {_NOT_ERASED}",
+        *(turn.context, trace, turn.id, turn.holder),
+    )
+    return _remember(tx, turn, memory, rows)
+
+
+def _remember(
+    tx: Transaction, turn: TurnRow, memory: bytes | None, rows: list[tuple[bool]]
+) -> bool:
+    if memory and rows and rows[0][0]:
+        sql = "UPDATE agents_conversation SET memory = ? WHERE id = ?"
+        tx.execute(sql, memory, turn.conversation_id)
+    return bool(rows)
+
+
+def store_progress(tx: Transaction, turn: TurnRow, trace: str) -> bool:
+    """False if the claim is gone."""
+    changed: int = tx.execute(
+        "UPDATE agents_turn SET delivery = ?, files = ?, trace = trace || ?,"
+        f" reason = CASE status WHEN '{SENDING}' THEN ? ELSE reason END WHERE {_OURS}",
+        *(turn.delivery, turn.files, trace, turn.reason, turn.id, turn.holder),
+    ).rowcount
+    return bool(changed)
+
+
+def why_stopped(tx: Transaction, turn: TurnRow) -> str | None:
+    """None if the claim is gone."""
+    row = tx.one(f"SELECT reason FROM agents_turn WHERE {_OURS}", turn.id, turn.holder)
+    return row[0] if row else None
+
+
+def finish(tx: Transaction, turn: TurnRow, trace: str, heard: bool) -> tuple[Status, bool]:
+    """The status that it ends with, and whether the conversation has more to do."""
+    tx.lock("agents_conversation", turn.conversation_id)
+    status = turn.status
+    values = (status != STOPPED, turn.reason, turn.reply, turn.delivery, heard, trace)
+    for stored, reported in moves.apply(
+        tx,
+        Move.FINISH,
+        _END,
+        _OURS,
+        *values,
+        *(turn.id, turn.holder),
+        to=status,
+        returning="status, reports",
+    ):
+        if turn.kind == "outbound":
+            withheld.forget_text(tx, turn.channel_id, turn.message_id)
+        bounced = reported and reports.fail_if_undelivered(tx, turn.id, turn.expires_at, reported)
+        status = FAILED if bounced else Status(stored)
+    return status, tx.one(NEXT, turn.conversation_id) is not None
+
+
+def discard(tx: Transaction, turn: TurnRow, reason: str) -> None:
+    """Fail a turn that Hermit cannot work on, and clear what may be in the way of a retry."""
+    tx.lock("agents_conversation", turn.conversation_id)
+    try:
+        files = as_json(read_files(turn.files))
+    except ValueError:
+        files = ""
+    changes = "reason = ?, delivery = '', reports = '', files = ?, trace = trace || ?"
+    values = (reason, files, step("failed", reason), turn.id, turn.holder)
+    moves.apply(tx, Move.CANCEL, changes, _OURS, *values, to=FAILED)
+
+
+def stop(
+    tx: Transaction,
+    conversation_id: int,
+    reason: str,
+    heard: bool = False,
+    only: int = 0,
+    sender_id: str = "",
+) -> list[int]:
+    """A conversation's running and queued turns: all, `only` one, or one sender's."""
+    tx.lock("agents_conversation", conversation_id)
+    rows = moves.apply(
+        tx,
+        Move.STOP,
+        "reason = ?, heard = ?, trace = trace || ?",
+        "conversation_id = ? AND pending AND ? IN (0, id) AND ? IN ('', sender_id)",
+        *(reason, heard, step("stopped", reason)),
+        *(conversation_id, only, sender_id),
+    )
+    return [turn_id for (turn_id,) in rows]
+
+
+def join_album(tx: Transaction, turn: TurnRow) -> list[tuple[str, bytes]]:
+    """Join the album's other messages to this turn; give their text and envelopes, in order."""
+    rows = moves.apply(
+        tx,
+        Move.JOIN,
+        "joined_to = ?, reason = ?, heard = FALSE",
+        "conversation_id = ? AND id BETWEEN ? AND ? AND album = ? AND sender_id = ?"
+        f" AND (status = '{QUEUED}' OR status = '{IGNORED}' AND (heard OR joined_to = ?))",
+        *(turn.id, f"Part of an album, passed to the agent with turn {turn.id}."),
+        *(turn.conversation_id, turn.id - ALBUM_REACH, turn.id + ALBUM_REACH),
+        *(turn.album, turn.sender_id, turn.id),
+        returning="id, text, envelope",
+    )
+    return [(text, envelope) for _, text, envelope in sorted(rows)]

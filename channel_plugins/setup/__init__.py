@@ -1,0 +1,1 @@
+"""Runs a plugin's interactive setup, for the panel and REST alike."""

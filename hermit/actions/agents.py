@@ -1,0 +1,114 @@
+"""Creating, changing and deleting agents."""
+
+from typing import Any
+
+from django.db import IntegrityError
+
+from agents import backends
+from agents.backends.transcription import TranscriptionConfig
+from agents.models import Agent, Channel, Turn
+from agents.writes import erase_agent, new_revision
+from channel_plugins import configs
+from hermit.actions import senders
+from hermit.actions.effect import config_changed
+from hermit.actions.inputs import AgentChange, NewAgent
+from hermit.changes import announce
+from hermit.errors import Conflict, NotFound, Problem
+
+
+def create(given: NewAgent, *, admin: bool) -> Agent:
+    agent = Agent(id=given.agent_id, name=given.agent_id)
+    revise(agent, given, admin=admin)
+    try:
+        with new_revision() as agent.revision:
+            agent.save(force_insert=True)
+            Channel.objects.create(
+                agent=agent,
+                channel_type=Channel.PANEL,
+                namespace=Channel.PANEL,
+                label="Test chat",
+                revision=agent.revision,
+            )
+    except IntegrityError:
+        raise Conflict(f"There is already an agent {agent.id!r}.", field="agentId") from None
+    announce("agent.create", agent.name, agent_id=agent.id, detail=agent.backend)
+    config_changed()
+    return agent
+
+
+def update(agent: Agent, given: AgentChange, *, admin: bool) -> Agent:
+    with new_revision() as revision:
+        current = Agent.objects.filter(id=agent.id).first()
+        if current is None:
+            raise NotFound("There is no such agent.")
+        before = settings_of(current)
+        revise(current, given, admin=admin)
+        if changed := configs.differences(before, settings_of(current)):
+            announce("agent.update", current.name, agent_id=agent.id, detail=", ".join(changed))
+        current.revision = revision
+        current.save()
+    config_changed()
+    if before["access"] != current.access:
+        senders.stop_the_unheard(Turn.objects.filter(agent=current))
+    return current
+
+
+def delete(agent: Agent) -> None:
+    with new_revision() as revision:
+        agent.channels.update(enabled=False, runtime_status="disabled", revision=revision)
+    config_changed(*agent.channels.values_list("id", flat=True))
+    erase_agent(agent)
+    announce("agent.delete", agent.name, agent_id=agent.id)
+    config_changed()
+
+
+def revise(agent: Agent, given: AgentChange, *, admin: bool) -> None:
+    """Validate a change and apply it to this object, without saving."""
+    if given.config is not None or given.backend not in (None, agent.backend):
+        backend = backends.get(given.backend or agent.backend)
+        old = agent.config if backend.key == agent.backend else {}
+        agent.config = configs.revise(backend.config_model, old, given.config or {}, admin)
+        agent.backend = backend.key
+    if "transcription" in given.model_fields_set:
+        agent.transcription = _transcription(agent, given.transcription, admin)
+    if "max_concurrent_turns" in given.model_fields_set:
+        agent.max_concurrent_turns = given.max_concurrent_turns or None
+    if given.name is not None:
+        agent.name = given.name or agent.id
+    for setting in ("access", "sender_rate_limit", "timeout_seconds"):
+        if (value := getattr(given, setting)) is not None:
+            setattr(agent, setting, value)
+
+
+def _transcription(
+    agent: Agent, given: dict[str, Any] | None, admin: bool
+) -> dict[str, Any] | None:
+    if given is None:
+        return None
+    try:
+        return configs.revise(TranscriptionConfig, agent.transcription or {}, given, admin)
+    except Problem as problem:
+        raise type(problem)(problem.message, field=f"transcription.{problem.field}") from None
+
+
+def settings_of(agent: Agent) -> dict[str, Any]:
+    """All that can be changed, secrets included."""
+    return {
+        field.alias or key: getattr(agent, key) for key, field in AgentChange.model_fields.items()
+    }
+
+
+def config_model(agent: Agent) -> configs.Model:
+    try:
+        return backends.get(agent.backend).config_model
+    except Problem:
+        return None
+
+
+def shown_config(agent: Agent) -> dict[str, Any]:
+    """With its secrets masked; all of it, if the backend is gone."""
+    return configs.masked(config_model(agent), agent.config)
+
+
+def shown_transcription(agent: Agent) -> dict[str, Any] | None:
+    return configs.masked(TranscriptionConfig, agent.transcription) if agent.transcription else None

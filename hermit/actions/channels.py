@@ -1,0 +1,265 @@
+"""Creating, changing and deleting channels. Credentials are tried before they are saved."""
+
+import asyncio
+import copy
+import secrets
+import time
+from dataclasses import dataclass
+from typing import Any
+
+from django.db import IntegrityError
+from django.db.models import F, QuerySet
+from django.utils.timezone import now
+
+from agents.models import Agent, Channel, Turn
+from agents.states import Status
+from agents.writes import erase_channel, new_revision
+from channel_plugins import configs
+from channel_plugins.registry import registry
+from hermit import runtime
+from hermit.actions.effect import config_changed
+from hermit.actions.inputs import ChannelChange, NewChannel
+from hermit.changes import announce
+from hermit.errors import Conflict, Consent, Invalid, NotFound, require_consent
+from hermit.gateway.channels.webhooks import HOOKS
+from hermit.logs import describe
+from hermit.sdk import Account, ChannelError, ChannelManifest, Http
+from hermit.sdk.manifest import NAME
+from hermit.text import as_key, one_line, storable
+from hermit.vault import digest
+
+VERIFY_SECONDS = 20.0
+SLOT_TOKEN_PREFIX = "hermit_slot_"
+
+_ACCOUNT = ("account_id", "account_name", "account_link")
+_GONE = "There is no such channel."
+
+
+@dataclass(frozen=True)
+class Revised:
+    fields: list[str]
+    old_config: configs.Values
+    """What the new config was made from."""
+
+
+def listed(agent: Agent) -> QuerySet[Channel]:
+    return agent.channels.exclude(channel_type=Channel.PANEL).order_by("created_at", "id")
+
+
+def create(agent: Agent, given: NewChannel, *, admin: bool) -> tuple[Channel, str | None]:
+    """The row and, for an external slot, its token, which is not stored."""
+    channel, token = draft(agent, given, admin=admin)
+    store(channel, None)
+    return channel, token
+
+
+def draft(agent: Agent, given: NewChannel, *, admin: bool) -> tuple[Channel, str | None]:
+    """Like `create`, without saving."""
+    channel, token = Channel(agent=agent, enabled=given.enabled is not False), None
+    if manifest := _manifest_for(given):
+        channel.channel_type, channel.namespace = manifest.key, manifest.namespace
+        _configure(channel, manifest, given.config or {}, admin)
+    else:
+        assert given.namespace
+        token = SLOT_TOKEN_PREFIX + secrets.token_urlsafe(32)
+        channel.channel_type, channel.namespace = Channel.EXTERNAL, given.namespace
+        channel.token_digest = digest(token)
+        channel.config = configs.revise(None, {}, given.config or {}, admin, connects=False)
+    channel.label = given.label or usual_label(channel)
+    return channel, token
+
+
+def update(
+    channel: Channel, given: ChannelChange, *, admin: bool, confirmed: Consent = False
+) -> Channel:
+    """Giving `config`, even unchanged, tries the credentials and restarts the channel."""
+    changed = copy.copy(channel)
+    store(changed, revise(changed, given, admin=admin), confirmed)
+    return changed
+
+
+def revise(channel: Channel, given: ChannelChange, *, admin: bool) -> Revised:
+    """Validate a change and apply it to this object, without saving."""
+    changed, old_config = ["updated_at"], channel.config
+    if given.label is not None:
+        channel.label = given.label or usual_label(channel)
+        changed.append("label")
+    if given.config is not None:
+        if channel.channel_type == Channel.EXTERNAL:
+            channel.config = configs.revise(
+                None, channel.config, given.config, admin, connects=False
+            )
+        elif manifest := registry.get(channel.channel_type):
+            _configure(channel, manifest, given.config, admin)
+        else:
+            raise Conflict(registry.why_missing(channel.channel_type))
+        changed += ["config", *_ACCOUNT]
+    is_down = channel.runtime_status in (Channel.Status.ERROR, Channel.Status.NEEDS_SETUP)
+    if given.enabled not in (None, channel.enabled) or (given.enabled and is_down):
+        channel.enabled = bool(given.enabled)
+        changed.append("enabled")
+    return Revised(changed, old_config)
+
+
+def store(channel: Channel, revised: Revised | None, confirmed: Consent = False) -> None:
+    """Save what `revise` changed, or with None what `draft` made."""
+    before = Channel.objects.filter(id=channel.id).first()
+    if revised is None or {"enabled", "config"} & {*revised.fields}:
+        _restart(channel, revised, confirmed)
+    else:
+        channel.updated_at = now()
+        values = {name: getattr(channel, name) for name in revised.fields}
+        if not Channel.objects.filter(id=channel.id).update(**values):
+            raise NotFound(_GONE)
+        channel.refresh_from_db()
+    if before is None:
+        _announce("create", channel, channel.channel_type)
+    elif (changed := configs.differences(settings_of(before), settings_of(channel))) == ["enabled"]:
+        _announce("switch_on" if channel.enabled else "switch_off", channel)
+    elif changed or before.revision != channel.revision:
+        _announce("update" if changed else "restart", channel, ", ".join(changed))
+
+
+def waiting(channels: QuerySet[Channel]) -> QuerySet[Turn]:
+    """The replies that these channels have yet to send, whether or not they are written yet."""
+    turns = Turn.objects.filter(
+        pending=True, channel__in=channels, account=F("channel__account_id")
+    )
+    return turns.exclude(status=Status.STOPPED)
+
+
+def waiting_in_words(channels: QuerySet[Channel]) -> str:
+    """Such as "3 waiting replies", or nothing."""
+    count = waiting(channels).count()
+    return f"{count:,} waiting {'reply' if count == 1 else 'replies'}" if count else ""
+
+
+def dropped_by(channel: Channel) -> str:
+    """What storing this revised channel would drop, as a sentence. Empty if nothing."""
+    other = Channel.objects.filter(id=channel.id).exclude(account_id=channel.account_id)
+    if not ((old := other.first()) and (replies := waiting_in_words(other))):
+        return ""
+    names = [each.account_name or each.account_id or "an unnamed bot" for each in (old, channel)]
+    if names[0] == names[1]:
+        names = [f"{each.account_name} ({each.account_id})" for each in (old, channel)]
+    return (
+        f"This changes {old.label} from {names[0]} to another bot, {names[1]}. "
+        f"That drops {replies}, which only {names[0]} can send."
+    )
+
+
+def usual_label(channel: Channel) -> str:
+    manifest = registry.get(channel.channel_type)
+    return manifest.display_name if manifest else channel.namespace
+
+
+def settings_of(channel: Channel) -> dict[str, Any]:
+    """All that can be changed, secrets included."""
+    return {key: getattr(channel, key) for key in ChannelChange.model_fields}
+
+
+def _announce(verb: str, channel: Channel, detail: str = "") -> None:
+    announce(
+        f"channel.{verb}", channel.label, agent_id=channel.agent_id, ref=channel.id, detail=detail
+    )
+
+
+def delete(channel: Channel) -> None:
+    channel.enabled = False
+    _restart(channel, Revised(["enabled"], channel.config))
+    erase_channel(channel)
+    _announce("delete", channel)
+    config_changed()
+
+
+def shown_config(channel: Channel) -> dict[str, Any]:
+    manifest = registry.get(channel.channel_type)
+    return configs.masked(manifest.config_model if manifest else None, channel.config)
+
+
+def webhook_url(channel: Channel, base_url: str) -> str | None:
+    return f"{base_url}{HOOKS}{channel.id}{channel.webhook_path}" if channel.webhook_path else None
+
+
+def _manifest_for(given: NewChannel) -> ChannelManifest | None:
+    if given.channel_type and given.channel_type != Channel.EXTERNAL:
+        if manifest := registry.get(given.channel_type):
+            return manifest
+        raise Invalid(registry.why_missing(given.channel_type), field="channelType")
+    if not given.namespace:
+        raise Invalid("Give a channelType, or a namespace.", field="channelType")
+    manifest = registry.for_namespace(given.namespace)
+    if manifest and given.channel_type:
+        raise Invalid(f"It belongs to the {manifest.display_name} plugin.", field="namespace")
+    if not manifest and any(failure.key == given.namespace for failure in registry.failures):
+        raise Invalid(registry.why_missing(given.namespace), field="namespace")
+    if not NAME.fullmatch(given.namespace) or given.namespace == Channel.PANEL:
+        raise Invalid(
+            f"Use lower-case letters, digits, - and _, and not {Channel.PANEL!r}.",
+            field="namespace",
+        )
+    return manifest
+
+
+def _configure(
+    channel: Channel, manifest: ChannelManifest, given: dict[str, Any], admin: bool
+) -> None:
+    channel.config = configs.revise(manifest.config_model, channel.config, given, admin)
+    parsed, verify = configs.parse_channel(manifest, channel.config), manifest.verify
+    if verify is None:
+        return
+
+    async def try_it(http: Http) -> Account:
+        async with asyncio.timeout(VERIFY_SECONDS):
+            return await verify(parsed, http)
+
+    with configs.protect(manifest.config_model, channel.config):
+        try:
+            account = runtime.call_out(try_it, channel.config.get("proxy"))
+        except TimeoutError:
+            late = f"{manifest.display_name} did not answer in time."
+            raise Invalid(late, field="config") from None
+        except Exception as error:
+            field = error.field if isinstance(error, ChannelError) else None
+            raise Invalid(describe(error), field=field or "config") from None
+    channel.account_id, channel.account_name = as_key(account.id), one_line(account.name)
+    channel.account_link = storable(account.link)
+
+
+def _restart(channel: Channel, revised: Revised | None, confirmed: Consent = False) -> None:
+    """Save the revised fields, or a new row, under a new revision."""
+    channel.error, channel.status_since = "", time.time()
+    try:
+        with new_revision() as channel.revision:
+            if revised:
+                _reconcile(channel, revised, confirmed)
+            channel.runtime_status = (
+                Channel.Status.STARTING if channel.enabled else Channel.Status.DISABLED
+            )
+            if revised:
+                status = ["runtime_status", "error", "status_since", "revision"]
+                channel.save(update_fields=[*revised.fields, *status])
+            else:
+                channel.save(force_insert=True)
+    except IntegrityError:
+        raise Conflict(
+            f"{channel.account_name or 'This bot account'} is already connected to another channel."
+        ) from None
+    config_changed(channel.id)
+    channel.refresh_from_db()
+
+
+def _reconcile(channel: Channel, revised: Revised, confirmed: Consent) -> None:
+    """Trying credentials takes a while, so this looks again at what is stored."""
+    stored = Channel.objects.filter(id=channel.id).first()
+    if stored is None:
+        raise NotFound(_GONE)
+    if "enabled" not in revised.fields:
+        channel.enabled = stored.enabled
+    if "config" not in revised.fields:
+        return
+    if stored.config not in (revised.old_config, channel.config):
+        raise Conflict("Nothing was saved, since its settings changed meanwhile. Try again.")
+    if dropped := dropped_by(channel):
+        about = f"{channel.id} from {stored.account_id} to {channel.account_id}"
+        require_consent(confirmed, about=about, consequence=dropped, verb="Change the bot")

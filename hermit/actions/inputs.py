@@ -1,0 +1,86 @@
+"""The shapes of what operators send."""
+
+from collections.abc import Mapping
+from typing import Annotated, Any, Literal, TypeVar
+
+from pydantic import (
+    AfterValidator,
+    BaseModel,
+    ConfigDict,
+    Field,
+    StringConstraints,
+    ValidationError,
+)
+from pydantic.alias_generators import to_camel
+
+from channel_plugins import configs
+from hermit.gateway.inbound.access import MAX_TEXT
+from hermit.text import one_line, storable
+
+Shape = TypeVar("Shape", bound=BaseModel)
+
+AGENT_ID = r"^[A-Za-z0-9][A-Za-z0-9_-]{0,63}$"
+
+
+def _not_blank(text: str) -> str:
+    if not (clean := storable(text)).strip():
+        raise ValueError("It must not be blank.")
+    return clean
+
+
+Name = Annotated[str, Field(max_length=200), AfterValidator(one_line)]
+Key = Annotated[str, StringConstraints(strip_whitespace=True, pattern=r"^[\w-]{1,64}$")]
+MessageText = Annotated[str, Field(max_length=MAX_TEXT), AfterValidator(_not_blank)]
+Count = Annotated[int, Field(ge=0, le=1_000_000)]
+
+
+class Input(BaseModel):
+    model_config = ConfigDict(alias_generator=to_camel, populate_by_name=True, extra="forbid")
+
+
+def read(shape: type[Shape], values: Mapping[str, Any]) -> Shape:
+    """Raises `Invalid`, naming the field."""
+    try:
+        return shape.model_validate(values)
+    except ValidationError as error:
+        raise configs.invalid(error) from None
+
+
+class AgentChange(Input):
+    """What is left out stays as it is."""
+
+    name: Name | None = None
+    backend: Key | None = None
+    config: dict[str, Any] | None = None
+    access: Literal["private", "public"] | None = None
+    sender_rate_limit: Count | None = None
+    max_concurrent_turns: Count | None = None
+    """Null or 0 is unlimited."""
+    timeout_seconds: Annotated[int, Field(ge=1, le=6 * 3600)] | None = None
+    transcription: dict[str, Any] | None = None
+    """Null switches it off."""
+
+
+class NewAgent(AgentChange):
+    agent_id: Annotated[str, StringConstraints(strip_whitespace=True, pattern=AGENT_ID)]
+    backend: Key
+
+
+class ChannelChange(Input):
+    label: Name | None = None
+    config: dict[str, Any] | None = None
+    enabled: bool | None = None
+
+
+class NewChannel(ChannelChange):
+    channel_type: Key | None = None
+    namespace: Key | None = None
+
+
+class SenderChange(Input):
+    status: Literal["pending", "allowed", "blocked"]
+
+
+class NewMessage(Input):
+    to: Annotated[str, Field(min_length=1, max_length=500, coerce_numbers_to_str=True)]
+    text: MessageText

@@ -1,0 +1,148 @@
+"""Approving, blocking and inviting people."""
+
+import secrets
+import time
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+from django.db import transaction
+from django.db.models import Max, Q, QuerySet
+from django.utils.crypto import salted_hmac
+
+from agents.envelope import Envelope
+from agents.models import Channel, Invitation, Sender, Turn
+from agents.states import FOR_THE_AGENT
+from hermit import runtime
+from hermit.changes import announce
+from hermit.errors import Consent, NotFound, require_consent
+from hermit.gateway.app import Gateway
+from hermit.gateway.inbound import access
+from hermit.runtime import publish
+from hermit.vault import digest
+
+INVITATION_SECONDS = 7 * 24 * 3600
+OWN_INVITATION_SECONDS = 3600
+
+_VERBS = {"allowed": "approve", "blocked": "block", "pending": "reset"}
+
+
+@dataclass(frozen=True)
+class Invited:
+    code: str
+    link: str | None
+    expires_at: float
+
+
+def set_status(sender: Sender, status: str, confirmed: Consent = False) -> Sender:
+    """It holds at once, in every process. Lifting a block takes consent."""
+    with transaction.atomic():
+        row = Sender.objects.select_for_update().filter(id=sender.id)
+        if (stored := row.first()) is None:
+            raise NotFound("There is no such sender.")
+        sender.status, sender.pairing_code = stored.status, stored.pairing_code
+        if status == sender.status:
+            return sender
+        if sender.status == Sender.Status.BLOCKED and status == Sender.Status.ALLOWED:
+            ask_to_unblock([sender], confirmed, f"approve {name_of(sender)}")
+        elif sender.status == Sender.Status.BLOCKED:
+            ask_to_unblock([sender], confirmed)
+        sender.status, sender.pairing_code = status, ""
+        row.update(status=status, pairing_code="", window_count=0)
+        agent_id = sender.channel.agent_id
+        if status != Sender.Status.ALLOWED:
+            stop_the_unheard(Turn.objects.filter(agent=agent_id, channel=sender.channel))
+        announce(f"sender.{_VERBS[status]}", name_of(sender), agent_id=agent_id, ref=sender.id)
+        transaction.on_commit(
+            lambda: publish("sender", id=sender.id, agent=agent_id, status=status)
+        )
+    return sender
+
+
+def ask_to_unblock(blocked: Sequence[Sender], confirmed: Consent, purpose: str = "") -> None:
+    """`purpose` is what the operator set out to do, if that was not lifting the block."""
+    question = f"{blocks_in_words(blocked)} Lift the {'blocks' if len(blocked) > 1 else 'block'}"
+    question += f" and {purpose}?" if purpose else "?"
+    if any(each.kind == Sender.Kind.GROUP for each in blocked):
+        question += " Whoever may reach the agent is then answered in this group again."
+    require_consent(
+        confirmed,
+        about=f"unblock {[each.id for each in blocked]} {bool(purpose)}",
+        consequence=question,
+        verb="Unblock and approve" if purpose else "Unblock",
+    )
+
+
+def blocks_in_words(blocked: Sequence[Sender]) -> str:
+    names = " and ".join(
+        f"the group {name_of(each)}" if each.kind == Sender.Kind.GROUP else name_of(each)
+        for each in blocked
+    )
+    if blocked[0].kind == Sender.Kind.GROUP:
+        names = names[0].upper() + names[1:]
+    return f"{names} {'are' if len(blocked) > 1 else 'is'} blocked."
+
+
+def name_of(sender: Sender) -> str:
+    return sender.display_name or sender.channel_user_id
+
+
+def behind(turn: Turn) -> QuerySet[Sender]:
+    """Its sender and then its group, as far as they have rows."""
+    named = Q(kind=Sender.Kind.PERSON, channel_user_id=turn.sender_id)
+    if group := Envelope.read(turn.envelope).group:
+        named |= Q(kind=Sender.Kind.GROUP, channel_user_id=group.id)
+    return Sender.objects.filter(named, channel=turn.channel_id).order_by("-kind")
+
+
+def may_be_heard(turn: Turn) -> bool:
+    """By the rules and statuses as they are now."""
+    if not turn.sender_id:
+        return True
+    statuses = dict(behind(turn).values_list("kind", "status"))
+    return turn.agent.hears(statuses.get(Sender.Kind.PERSON), statuses.get(Sender.Kind.GROUP))
+
+
+def stop_the_unheard(turns: QuerySet[Turn]) -> None:
+    """Once access has narrowed: what was let in before must not go on to the agent."""
+    waiting = turns.filter(status__in=FOR_THE_AGENT)
+    each = waiting.values("conversation", "sender_id").annotate(last=Max("id")).values("last")
+    unheard = [turn for turn in Turn.objects.filter(id__in=each) if not may_be_heard(turn)]
+
+    async def stop(gateway: Gateway) -> None:
+        reason = "The sender or group is no longer allowed to reach the agent."
+        for turn in unheard:
+            await gateway.scheduler.stop(turn.conversation_id, reason, sender_id=turn.sender_id)
+
+    if unheard:
+        runtime.after_commit(stop)
+
+
+def invite(channel: Channel) -> Invited:
+    """A code that approves the first person to send it to this channel's bot."""
+    code = access.invitation_code(secrets.token_bytes(16))
+    return _issue(channel, code, time.time() + INVITATION_SECONDS)
+
+
+def invite_self(channel: Channel) -> Invited:
+    """For a page that may be reloaded: short-lived, and the same while half its time is left."""
+
+    def code_for(expires_at: float) -> str:
+        seed = salted_hmac("invitation", f"{channel.id} {expires_at!r}", algorithm="sha256")
+        return access.invitation_code(seed.digest())
+
+    now = time.time()
+    for row in channel.invitation_set.filter(expires_at__gt=now + OWN_INVITATION_SECONDS / 2):
+        if digest(code := code_for(row.expires_at)) == row.code_digest:
+            return _invited(channel, code, row.expires_at)
+    return _issue(channel, code_for(now + OWN_INVITATION_SECONDS), now + OWN_INVITATION_SECONDS)
+
+
+def _issue(channel: Channel, code: str, expires_at: float) -> Invited:
+    Invitation.objects.filter(channel=channel, expires_at__lt=time.time()).delete()
+    Invitation.objects.create(channel=channel, code_digest=digest(code), expires_at=expires_at)
+    announce("channel.invite", channel.label, agent_id=channel.agent_id, ref=channel.id)
+    return _invited(channel, code, expires_at)
+
+
+def _invited(channel: Channel, code: str, expires_at: float) -> Invited:
+    return Invited(code, channel.account_link.replace("{code}", code) or None, expires_at)

@@ -1,0 +1,56 @@
+"""Builds the gateway's parts, hands each its collaborators, and starts and stops them in order."""
+
+import asyncio
+
+from agents.store.commits import Store
+from hermit.gateway.bus import Bus
+from hermit.gateway.channels.pool import Pool
+from hermit.gateway.channels.running import RunningChannel
+from hermit.gateway.context import Context
+from hermit.gateway.inbound.ingest import Ingest
+from hermit.gateway.node import Node
+from hermit.gateway.sessions.service import Sessions
+from hermit.gateway.tasks import Tasks
+from hermit.gateway.turns.scheduler import Scheduler
+from hermit.sdk.http import Http, open_session
+
+DRAIN_SECONDS = 20.0
+REFRESH_SECONDS = 2.0
+
+
+class Gateway:
+    def __init__(self, node_class: type[Node]) -> None:
+        self.loop = asyncio.get_running_loop()
+        self.session = open_session()
+        self.tasks, self.bus, self.store = tasks, bus, store = Tasks(), Bus(), Store()
+        self.node = node = node_class(tasks, bus, store)
+        self.pool = pool = Pool(tasks, bus, store, node, self._context)
+        self.scheduler = Scheduler(tasks, bus, store, node, pool, Http(self.session))
+        self.ingest = Ingest(bus, store, pool, self.scheduler)
+        self.sessions = Sessions(tasks, bus, store, node, pool, self.ingest, self.scheduler)
+
+    async def start(self) -> None:
+        await self.node.join(self.pool, self.scheduler)
+        await self.pool.refresh()
+        await self.scheduler.sweep()
+        self.node.started = True
+        self.tasks.every(REFRESH_SECONDS, self.pool.refresh)
+        self.tasks.every(self.node.sweep_seconds, self.scheduler.sweep_lightly)
+
+    async def drain(self) -> None:
+        """Let running turns finish. Webhooks are still stored, to be answered after a restart."""
+        if not self.node.stopping:
+            self.node.stopping = True
+            await self.pool.stop_receiving()
+            await self.scheduler.drain(DRAIN_SECONDS)
+
+    async def stop(self) -> None:
+        await self.pool.close()
+        await self.tasks.close()
+        await self.node.leave()
+        await self.store.close()
+        await self.session.close()
+
+    def _context(self, channel: RunningChannel) -> Context:
+        http = Http(self.session, channel.row.config.get("proxy"))
+        return Context(channel, http, self.bus, self.store, self.node, self.ingest, self.sessions)

@@ -1,0 +1,1 @@
+"""Running channels: starting plugins, keeping them connected, and showing their health."""

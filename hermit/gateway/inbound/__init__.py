@@ -1,0 +1,1 @@
+"""The way in: each message is judged and stored in one commit."""

@@ -1,0 +1,176 @@
+"""Decides what becomes of a message, inside the transaction that stores it."""
+
+import re
+import secrets
+from dataclasses import replace
+
+from agents.models import Agent
+from agents.progress import step
+from agents.states import BLOCKED, IGNORED, QUEUED, SENDING
+from agents.store import arrivals
+from agents.store.arrivals import Arrival, ConversationFacts, Decision, SenderFacts
+from agents.store.transactions import Transaction
+from hermit.sdk import Message
+from hermit.vault import digest
+
+MAX_TEXT = 200_000
+GROUP_TURN_CAP = 60
+GROUP_TURN_WINDOW = 600
+REFUSALS_KEPT = 300
+"""For a sender or group: in an hour if they are not heard, or in a minute past the rate limit."""
+_HOUR = 3600
+
+_ALPHABET = "ABCDEFGHJKLMNPQRSTUVWXYZ23456789"
+_INVITATION = re.compile(rf"JOIN-[{_ALPHABET}]{{16}}", re.IGNORECASE)
+_LONGEST_INVITATION_MESSAGE = 200
+
+STOP, NEW = "/stop", "/new"
+
+
+def random_code(length: int) -> str:
+    return "".join(secrets.choice(_ALPHABET) for _ in range(length))
+
+
+def invitation_code(seed: bytes) -> str:
+    return "JOIN-" + "".join(_ALPHABET[byte % len(_ALPHABET)] for byte in seed[:16])
+
+
+def command_in(text: str) -> str:
+    word = text.strip().lower() if len(text) < 16 else ""
+    return word if word in (STOP, NEW) else ""
+
+
+def decide(
+    tx: Transaction, agent: Agent, message: Message, arrival: Arrival, chat: ConversationFacts
+) -> Decision:
+    if message.sender and message.sender.is_bot:
+        return Decision(IGNORED, "It came from a bot, and bots are not answered.")
+    in_own_thread = message.thread and chat.joined and chat.speaker == arrival.sender_id
+    addressed = (
+        not message.group or message.mentioned or (in_own_thread and not message.needs_mention)
+    )
+    if not message.sender:
+        trace = step("access", "The channel vouched for it.")
+        return _heard(tx, agent, message, arrival, chat, None, addressed, trace)
+
+    person = arrivals.record_sender(tx, arrival, "person", arrival.sender_id, arrival.sender_name)
+    group = None
+    if message.group:
+        group = arrivals.record_sender(tx, arrival, "group", arrival.group_id, arrival.group_name)
+    if person.status == "blocked":
+        return _unheard(tx, arrival, group or person, Decision(BLOCKED, "The sender is blocked."))
+    if group and group.status == "blocked":
+        return _unheard(tx, arrival, group, Decision(BLOCKED, "The group is blocked."))
+    if _redeems_invitation(tx, arrival, person):
+        reason = "The sender used an invitation, and is now approved."
+        return Decision(SENDING, reason, "You're approved. Send a message to begin.", "command")
+    if not agent.hears(person.status, group.status if group else None):
+        decision = _stranger(tx, group or person, addressed, in_group=group is not None)
+        return _unheard(tx, arrival, group or person, decision)
+    why = "The agent is public." if agent.access == "public" else "The sender or group is approved."
+    return _heard(tx, agent, message, arrival, chat, person, addressed, step("access", why))
+
+
+def _redeems_invitation(tx: Transaction, arrival: Arrival, person: SenderFacts) -> bool:
+    code = len(arrival.text) < _LONGEST_INVITATION_MESSAGE and _INVITATION.search(arrival.text)
+    return bool(code and arrivals.redeem(tx, arrival, digest(code[0].upper()), person.id))
+
+
+def _stranger(tx: Transaction, asker: SenderFacts, addressed: bool, in_group: bool) -> Decision:
+    reason = (
+        "Neither the sender nor the group is approved yet."
+        if in_group
+        else "The sender is not approved yet."
+    )
+    if asker.pairing_code or not addressed:
+        return Decision(BLOCKED, reason)
+    code = random_code(8)
+    arrivals.give_pairing_code(tx, asker.id, code)
+    reply = f"This assistant is private. To get access, give its operator this code: {code}"
+    return Decision(BLOCKED, reason, reply, trace=step("access", "A pairing code was issued."))
+
+
+def _unheard(
+    tx: Transaction, arrival: Arrival, source: SenderFacts, decision: Decision
+) -> Decision:
+    count = arrivals.count_in_window(tx, "sender", source.id, arrival.sent_at, _HOUR)
+    return _bounded(decision, arrival, source, count)
+
+
+def _bounded(decision: Decision, arrival: Arrival, source: SenderFacts, refusals: int) -> Decision:
+    if refusals <= REFUSALS_KEPT or decision.reply:
+        return decision
+    return replace(
+        decision,
+        reason=f"{decision.reason} This is a flood, so more like it this hour are not stored.",
+        flood=f"flood:{source.id}:{arrival.sent_at // _HOUR:.0f}",
+    )
+
+
+def _heard(
+    tx: Transaction,
+    agent: Agent,
+    message: Message,
+    arrival: Arrival,
+    chat: ConversationFacts,
+    person: SenderFacts | None,
+    addressed: bool,
+    trace: str,
+) -> Decision:
+    if not addressed:
+        reason = "The bot was not mentioned. It is kept as context for the next answer."
+        return Decision(IGNORED, reason, heard=True, trace=trace)
+    if message.group:
+        why = "It addresses the bot." if message.mentioned else "It is in the bot's own thread."
+        trace += step("mention", why)
+    if chat.paused:
+        reason = "An operator has taken over this conversation."
+        return Decision(IGNORED, reason, heard=True, trace=trace)
+    if refusal := _over_limit(tx, agent, arrival, chat, person):
+        return replace(refusal, trace=trace)
+    if command := command_in(arrival.text):
+        return _command(tx, command, chat, trace)
+    if message.thread and not chat.joined:
+        arrivals.join(tx, chat.id)
+    return Decision(QUEUED, "Waiting for its turn.", trace=trace)
+
+
+def _over_limit(
+    tx: Transaction,
+    agent: Agent,
+    arrival: Arrival,
+    chat: ConversationFacts,
+    person: SenderFacts | None,
+) -> Decision | None:
+    limit = agent.sender_rate_limit
+    if limit and not (command_in(arrival.text) == STOP and arrivals.is_busy(tx, chat.id)):
+        at = arrival.sent_at
+        count = arrivals.count_in_window(tx, "sender", person.id, at, 60) if person else 0
+        if person and count > limit:
+            reply = "You're sending messages too quickly. Please wait a minute and try again."
+            reason = f"The sender is over the rate limit of {limit} messages a minute."
+            decision = Decision(IGNORED, reason, reply if count == limit + 1 else "")
+            return _bounded(decision, arrival, person, count - limit)
+        if (
+            arrival.group_id
+            and arrivals.count_in_window(tx, "conversation", chat.id, at, GROUP_TURN_WINDOW)
+            > GROUP_TURN_CAP
+        ):
+            return Decision(
+                IGNORED,
+                f"Over {GROUP_TURN_CAP} turns here in {GROUP_TURN_WINDOW // 60} minutes: "
+                "this looks like a reply loop.",
+            )
+    if len(arrival.text) > MAX_TEXT:
+        reason = f"It is over {MAX_TEXT:,} characters long."
+        return Decision(IGNORED, reason, "That message is too long for me. Please shorten it.")
+    return None
+
+
+def _command(tx: Transaction, command: str, chat: ConversationFacts, trace: str) -> Decision:
+    if command == NEW:
+        reason, reply = "The sender started afresh.", "Started a new conversation."
+    else:
+        reason = "The sender asked the agent to stop."
+        reply = "Stopped." if arrivals.is_busy(tx, chat.id) else "There is nothing to stop."
+    return Decision(SENDING, reason, reply, "command", trace=trace)

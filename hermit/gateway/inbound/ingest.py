@@ -1,0 +1,175 @@
+"""The way in: a message is judged and stored in one commit, and only then acknowledged."""
+
+import asyncio
+import time
+from collections.abc import Callable
+from dataclasses import dataclass, field, replace
+from typing import Any
+
+from agents.envelope import Envelope
+from agents.models import Agent
+from agents.states import FAILED, QUEUED, SENDING
+from agents.store import arrivals, claims, turns
+from agents.store.arrivals import Arrival, Decision
+from agents.store.commits import Store
+from agents.store.transactions import Transaction
+from hermit.gateway.bus import Bus
+from hermit.gateway.channels.pool import Pool
+from hermit.gateway.channels.running import RunningChannel
+from hermit.gateway.inbound import access
+from hermit.gateway.turns.scheduler import Scheduler
+from hermit.sdk import Destination, Group, Message, Remark, Sender, StorageError
+from hermit.text import as_key, one_line, storable
+
+
+@dataclass(slots=True)
+class Receipt:
+    turn_id: int
+    conversation_id: int
+    pending: bool
+    decision: Decision | None = None
+    """None for a message that was stored before."""
+    stopped: list[int] = field(default_factory=list)
+    claimed: claims.TurnRow | None = None
+
+
+class Ingest:
+    def __init__(self, bus: Bus, store: Store, pool: Pool, scheduler: Scheduler) -> None:
+        self._bus, self._store, self._pool, self._scheduler = bus, store, pool, scheduler
+
+    def receive(
+        self, channel: RunningChannel, message: Message, collected: bool = False
+    ) -> asyncio.Future[Receipt]:
+        """With `collected`, the caller takes the answer, and a busy session refuses the message."""
+        envelope = _envelope(message, collected)
+        arrival = _arrival(channel, message.session, message.id, envelope)
+        arrival.text = storable(message.text or "")[: access.MAX_TEXT + 1]
+        sent_at = message.sent_at or 0
+        arrival.sent_at = sent_at if 0 < sent_at < arrival.at else arrival.at
+        arrival.album = as_key(message.album or "")
+        if sender := message.sender:
+            arrival.sender_id, arrival.sender_name = as_key(sender.id), one_line(sender.name)
+        if group := envelope.group:
+            arrival.group_id, arrival.group_name = group.id, group.name
+        channel.health.received()
+        return self._submit(arrival, _store_message, message, collected)
+
+    def write_first(
+        self, channel: RunningChannel, to: Destination, text: str, message_id: str, author: str
+    ) -> asyncio.Future[Receipt]:
+        """Store a message that answers none. It takes its place in the conversation's queue."""
+        arrival = _arrival(channel, to.session, message_id, Envelope(dict(to.address)))
+        decision = Decision(SENDING, f"Written by {one_line(author)}.", storable(text), "outbound")
+        return self._submit(arrival, _store_outbound, decision)
+
+    def _submit(
+        self, arrival: Arrival, store: Callable[..., Receipt], *arguments: Any
+    ) -> asyncio.Future[Receipt]:
+        scheduler, agent_id = self._scheduler, arrival.agent_id
+        agent = self._pool.agents.get(agent_id)
+        if agent is None:
+            raise StorageError("The agent was deleted.")
+        # With room to run it at once, the turn is claimed in the same commit that stores it.
+        holder = scheduler.reserve(agent_id, arrival.channel_id)
+        lock = (arrival.channel_id, arrival.account, arrival.session)
+        stored = self._store.submit(lock, _accept, agent.row, arrival, holder, store, arguments)
+
+        # A callback, so that the turn starts even if whoever brought the message has gone.
+        def committed(_: object) -> None:
+            receipt = None if stored.exception() else stored.result()
+            if holder:
+                scheduler.settle(agent_id, holder, receipt.claimed if receipt else None)
+            if receipt:
+                self._announce(arrival, receipt)
+            else:
+                scheduler.sweep_soon()
+
+        answer = asyncio.shield(stored)
+        stored.add_done_callback(committed)
+        return answer
+
+    def _announce(self, arrival: Arrival, receipt: Receipt) -> None:
+        where = (arrival.agent_id, arrival.channel_id, receipt.conversation_id)
+        if receipt.stopped:
+            self._bus.publish("stop", turns=receipt.stopped)
+        if receipt.pending and not receipt.claimed:
+            self._scheduler.wake(*where)
+        if decision := receipt.decision:
+            self._bus.turn_changed(receipt.turn_id, *where, decision.status, not receipt.pending)
+
+
+def _envelope(message: Message, collected: bool) -> Envelope:
+    group, quoted = message.group, message.quoted
+    if quoted:
+        by = quoted.sender
+        quoted = Remark(Sender(as_key(by.id), one_line(by.name), by.is_bot), storable(quoted.text))
+    return Envelope(
+        dict(message.address),
+        group and Group(as_key(group.id), one_line(group.name)),
+        message.thread,
+        quoted,
+        tuple(replace(file, name=one_line(file.name)) for file in message.attachments),
+        message.unsupported,
+        collected,
+        as_key(message.quoted_id or ""),
+    )
+
+
+def _arrival(channel: RunningChannel, session: str, message_id: str, envelope: Envelope) -> Arrival:
+    return Arrival(
+        agent_id=channel.row.agent_id,
+        channel_id=channel.id,
+        account=channel.row.account_id,
+        session=channel.session_id(session),
+        message_id=as_key(message_id),
+        envelope=envelope.seal(),
+        at=time.time(),
+    )
+
+
+def _accept(
+    tx: Transaction,
+    agent: Agent,
+    arrival: Arrival,
+    holder: str | None,
+    store: Callable[..., Receipt],
+    arguments: tuple[Any, ...],
+) -> Receipt:
+    if known := arrivals.find_turn(tx, arrival):
+        return Receipt(*known)
+    receipt = store(tx, agent, arrival, *arguments)
+    if holder and receipt.pending:
+        limit = agent.max_concurrent_turns
+        receipt.claimed = claims.claim(tx, receipt.conversation_id, holder, limit)
+    return receipt
+
+
+BUSY = Decision(FAILED, "The session was busy with another turn.")
+
+
+def _store_message(
+    tx: Transaction, agent: Agent, arrival: Arrival, message: Message, collected: bool
+) -> Receipt:
+    is_bot = message.sender and message.sender.is_bot
+    chat = arrivals.enter_conversation(tx, arrival, "" if is_bot else arrival.sender_id)
+    decision = access.decide(tx, agent, message, arrival, chat)
+    command = access.command_in(arrival.text) if decision.kind == "command" else ""
+    if collected and decision.status == QUEUED and arrivals.is_busy(tx, chat.id):
+        # Under another id, so that the caller can try again with its own.
+        decision, arrival = BUSY, replace(arrival, message_id=f"{arrival.at}:{arrival.message_id}")
+    if decision.flood:
+        arrival = replace(arrival, message_id=decision.flood)
+        if known := arrivals.find_turn(tx, arrival):
+            return Receipt(*known)
+    turn_id = arrivals.insert_turn(tx, arrival, chat, decision)
+    receipt = Receipt(turn_id, chat.id, decision.pending, decision)
+    if command == access.STOP:
+        receipt.stopped = turns.stop(tx, chat.id, "The sender stopped it with /stop.")
+    elif command == access.NEW:
+        arrivals.start_afresh(tx, chat.id, turn_id)
+    return receipt
+
+
+def _store_outbound(tx: Transaction, agent: Agent, arrival: Arrival, decision: Decision) -> Receipt:
+    chat = arrivals.enter_conversation(tx, arrival, "")
+    return Receipt(arrivals.insert_turn(tx, arrival, chat, decision), chat.id, True, decision)

@@ -1,0 +1,1 @@
+"""The way out: previews, and the delivery of a stored reply."""

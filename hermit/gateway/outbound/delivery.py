@@ -1,0 +1,174 @@
+"""Sends a stored reply, part by part, until it has arrived or it is too late."""
+
+import asyncio
+import time
+from collections.abc import Awaitable, Callable
+from contextlib import suppress
+from dataclasses import replace
+
+from agents.progress import StoredFile
+from agents.states import SENDING
+from hermit.gateway import files
+from hermit.gateway.claim import Claim
+from hermit.gateway.outbound import calls
+from hermit.gateway.outbound.calls import PluginFailed
+from hermit.gateway.outbound.preview import UNKNOWN
+from hermit.sdk import (
+    ChannelHandle,
+    MarkupRefused,
+    Outgoing,
+    OutgoingFile,
+    Refused,
+    RetryLater,
+)
+from hermit.sdk.markup import Part, render
+from hermit.text import as_key
+
+RENDERED_ON_LOOP = 10_000
+INCOMPLETE = "Sorry, part of this answer couldn't be delivered."
+
+
+class Delivery:
+    def __init__(self, claim: Claim, shown: str | None) -> None:
+        self._claim = claim
+        self._progress = claim.progress
+        self._shown = UNKNOWN if shown is None else shown
+
+    async def run(self) -> None:
+        """Raises `Refused`, `Expired` or `Parked` if it cannot finish."""
+        try:
+            await self._send_all()
+            self._progress.sent_at = time.time()
+        except (Refused, PluginFailed):
+            if self._progress.sent:
+                await self._apologise()
+            raise
+
+    async def _send_all(self) -> None:
+        claim, progress = self._claim, self._progress
+        parts = await self._parts()
+        if progress.preview or progress.opening:
+            await self._take_over_preview(parts[0] if parts else None)
+            if progress.skip:
+                parts = await self._parts()
+        is_answer = claim.turn.status == SENDING
+        attached = [file for file in claim.files if file["outgoing"] and is_answer]
+        total, first = len(parts) + len(attached), progress.sent
+        for index in range(first, total):
+            if index:
+                await claim.save()
+            what = f"Part {index + 1} of {total}" if total > 1 else "The reply"
+            if index < len(parts):
+                ref = await self._put(what, claim.outgoing(parts[index], index), _send)
+                progress.refs += [as_key(ref)] if ref else []
+            else:
+                await self._send_file(what, attached[index - len(parts)], index)
+            progress.sent = index + 1
+
+    async def _parts(self) -> list[Part]:
+        _, handle = await self._claim.channel()
+        text = self._claim.turn.reply
+        if skip := self._progress.skip:
+            text = text.strip()[skip:]
+        if len(text) > RENDERED_ON_LOOP:
+            return await asyncio.to_thread(render, text, handle.text)
+        return render(text, handle.text)
+
+    async def _take_over_preview(self, part: Part | None) -> None:
+        """Turn it into the first part; failing that, keep what it shows, or remove it."""
+        claim, progress = self._claim, self._progress
+        with suppress(Refused):
+            if not progress.preview:
+                await self._find_preview(part or Part("…", "…"))
+        if not progress.preview:
+            progress.opening = False
+            return
+        ways = [self._finish_stream, self._edit] if progress.native else [self._edit]
+        for way in ways if part else ():
+            assert part
+            with suppress(Refused):
+                await self._put("The preview's final text", claim.outgoing(part), way)
+                progress.refs.append(as_key(progress.preview))
+                progress.preview, progress.sent = "", 1
+                return
+        if progress.native and self._shown and claim.turn.reply.strip().startswith(self._shown):
+            progress.skip = len(self._shown)
+            claim.note("preview", "It cannot be changed any more; sending what it lacks.")
+        else:
+            with suppress(Refused, PluginFailed):
+                await calls.make(self._claim, "The preview's removal", self._delete)
+        progress.preview = ""
+        await claim.save()
+
+    async def _find_preview(self, part: Part) -> None:
+        """Repeating its idempotency key gives its reference, or opens it now."""
+        message, progress = self._claim.outgoing(part, preview=True), self._progress
+
+        def start(handle: ChannelHandle) -> Awaitable[str]:
+            native = handle.stream if progress.native else None
+            return native.start(message) if native else _send(handle, message)
+
+        progress.preview = str(await calls.make(self._claim, "The preview", start))
+        progress.opening, self._shown = False, UNKNOWN
+
+    async def _finish_stream(self, handle: ChannelHandle, message: Outgoing) -> None:
+        if handle.stream is None:
+            raise Refused("The channel no longer streams.")
+        try:
+            await handle.stream.finish(self._progress.preview, message, self._shown)
+        except RetryLater as error:
+            if error.outcome_unknown:
+                self._shown = UNKNOWN
+            raise
+
+    async def _edit(self, handle: ChannelHandle, message: Outgoing) -> None:
+        if handle.edit is None:
+            raise Refused("The channel cannot edit messages.")
+        await handle.edit(self._progress.preview, message)
+
+    async def _delete(self, handle: ChannelHandle) -> None:
+        if handle.delete is None:
+            raise Refused("The channel cannot delete messages.")
+        await handle.delete(self._claim.envelope.address, self._progress.preview)
+
+    async def _send_file(self, what: str, stored: StoredFile, index: int) -> None:
+        file = OutgoingFile(
+            address=self._claim.envelope.address,
+            name=stored["name"],
+            media_type=stored["media_type"],
+            data=await files.with_retries(self._claim, lambda: files.read(stored["path"])),
+            key=self._claim.key(index),
+        )
+
+        async def send(handle: ChannelHandle) -> None:
+            if handle.send_file:  # otherwise the text has said so
+                await handle.send_file(file)
+
+        await calls.make(self._claim, f"{what} ({file.name})", send)
+
+    async def _apologise(self) -> None:
+        _, handle = await self._claim.channel()
+        message = self._claim.outgoing(Part(INCOMPLETE, INCOMPLETE), self._progress.sent)
+        with suppress(Exception):
+            async with asyncio.timeout(calls.CALL_SECONDS):
+                await _send(handle, replace(message, formatted=False, key=self._claim.key("x")))
+
+    async def _put(
+        self,
+        what: str,
+        message: Outgoing,
+        way: Callable[[ChannelHandle, Outgoing], Awaitable[str | None]],
+    ) -> str:
+        try:
+            return await calls.make(self._claim, what, lambda handle: way(handle, message))
+        except MarkupRefused:
+            plain = replace(message, text=message.source, formatted=False)
+            return await calls.make(
+                self._claim, f"{what}, as plain text", lambda handle: way(handle, plain)
+            )
+
+
+def _send(handle: ChannelHandle, message: Outgoing) -> Awaitable[str]:
+    if handle.send is None:
+        raise Refused("The channel cannot send messages.")
+    return handle.send(message)

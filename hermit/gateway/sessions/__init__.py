@@ -1,0 +1,1 @@
+"""Turns whose answer the caller collects: slots, `invoke` and the test chat."""

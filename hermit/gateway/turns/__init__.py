@@ -1,0 +1,1 @@
+"""Running turns: when each starts, what the agent is asked, and how it ends."""

@@ -1,0 +1,133 @@
+"""Runs an agent's backend, and holds it to the contract and to limits."""
+
+import asyncio
+import time
+from collections.abc import Callable
+from contextlib import aclosing
+from typing import get_args
+
+from hermit.gateway.answer import Answer
+from hermit.gateway.backoff import backoff
+from hermit.gateway.channels.pool import RunningAgent
+from hermit.logs import describe
+from hermit.sdk import AgentEvent, AgentRequest, Completed, Failed, Http, Retrying, RetryLater
+
+ATTEMPTS = 3
+LONGEST_WAIT = 30.0
+MAX_ANSWER = 1_000_000
+MAX_FILES = 20
+MAX_FILE_BYTES = 100 << 20
+"""Over all the files of one answer."""
+MAX_EVENTS = 1_000_000
+MAX_TRACED_STEPS = 100
+_EVENTS_BETWEEN_PAUSES = 256
+_EVENT_TYPES = get_args(AgentEvent)
+
+
+class AgentCall:
+    def __init__(
+        self,
+        agent: RunningAgent,
+        request: AgentRequest,
+        answer: Answer,
+        http: Http,
+        note: Callable[[str, str], None],
+        watcher: Callable[[AgentEvent], None] | None = None,
+    ) -> None:
+        self._http = http
+        self._note = note
+        self._agent = agent
+        self._request = request
+        self._answer = answer
+        self._watcher = watcher
+        self._began = time.monotonic()
+        self._acted = False
+        self._traced = 0
+
+    async def ask(self) -> None:
+        """Sets the answer's `end`. Only an attempt that has said and done nothing is repeated."""
+        for attempt in range(1, ATTEMPTS + 1):
+            end = await self.attempt()
+            if isinstance(end, Completed) or not end.retryable or self._acted:
+                break
+            if attempt == ATTEMPTS or (end.retry_after or 0) > LONGEST_WAIT:
+                break
+            self._take(Retrying(describe(end.details)))
+            await asyncio.sleep(backoff(attempt, LONGEST_WAIT, end.retry_after))
+        self._answer.end, self._answer.memory = end, self._request.memory
+        if isinstance(end, Failed):
+            self._note("agent_failed", describe(end.details))
+        elif end.input_tokens is None and end.output_tokens is None:
+            self._note("completed", f"After {self._elapsed()}.")
+        else:
+            tokens = f"{end.input_tokens or 0} tokens in, {end.output_tokens or 0} out"
+            self._note("completed", f"After {self._elapsed()}; {tokens}.")
+
+    async def attempt(self) -> Completed | Failed:
+        agent, count = self._agent, 0
+        assert agent.backend
+        try:
+            events = agent.backend.run(agent.config, self._request, self._http)
+            async with aclosing(events):
+                async for event in events:
+                    if isinstance(event, Completed | Failed):
+                        return event
+                    if fault := self._take(event):
+                        return Failed(fault)
+                    count += 1
+                    if count % _EVENTS_BETWEEN_PAUSES == 0:
+                        if count > MAX_EVENTS:
+                            return Failed(f"The agent sent over {MAX_EVENTS:,} events.")
+                        await asyncio.sleep(0)  # an agent that never waits must not hold the loop
+        except RetryLater as error:
+            return Failed(describe(error), retryable=True, retry_after=error.retry_after)
+        except Exception as error:
+            return Failed(describe(error))
+        return Failed("The agent stopped before completing its answer.", retryable=True)
+
+    def _take(self, event: AgentEvent) -> str | None:
+        """Gives what is wrong with the event, if anything."""
+        answer = self._answer
+        if not isinstance(event, _EVENT_TYPES):
+            return f"The agent yielded a {type(event).__name__}, which is not an agent event."
+        if event.type == "text" and event.delta:
+            if not isinstance(event.delta, str):
+                return f"The agent's text is a {type(event.delta).__name__}, not a string."
+            if not answer.length:
+                self._note("first_text", f"After {self._elapsed()}.")
+            self._acted = True
+            answer.deltas.append(event.delta)
+            answer.length += len(event.delta)
+            if answer.length > MAX_ANSWER:
+                return f"The answer is over {MAX_ANSWER:,} characters long."
+        elif event.type == "tool_started":
+            self._acted, answer.tool = True, describe(event.name)[:100]
+            self._trace("tool_started", answer.tool)
+        elif event.type == "tool_ended":
+            answer.tool = ""
+            self._trace("tool_failed" if event.failed else "tool_ended", event.name)
+        elif event.type == "retrying":
+            self._trace("retrying", event.reason)
+        elif event.type == "file":
+            if not (isinstance(event.data, bytes | bytearray) and _is_ascii(event.media_type)):
+                return "The agent's file needs bytes as its data, and a media type."
+            self._acted = True
+            answer.files.append(event)
+            size = sum(len(file.data) for file in answer.files)
+            if len(answer.files) > MAX_FILES or size > MAX_FILE_BYTES:
+                return f"The answer has over {MAX_FILES} files, or {MAX_FILE_BYTES >> 20} MiB."
+        if self._watcher:
+            self._watcher(event)
+        return None
+
+    def _trace(self, name: str, detail: str) -> None:
+        self._traced += 1
+        if self._traced <= MAX_TRACED_STEPS:
+            self._note(name, describe(detail))
+
+    def _elapsed(self) -> str:
+        return f"{(time.monotonic() - self._began) * 1000:,.0f} ms"
+
+
+def _is_ascii(value: object) -> bool:
+    return isinstance(value, str) and value.isascii()

@@ -1,0 +1,176 @@
+"""What the agent is asked: the message, what came with it, and the conversation so far."""
+
+import asyncio
+import time
+from collections.abc import Sequence
+
+from agents.envelope import Envelope
+from agents.states import ANSWERED
+from agents.store import arrivals, turns
+from agents.store.history import Past, quoted
+from hermit.gateway.channels.pool import RunningAgent
+from hermit.gateway.channels.running import RunningChannel
+from hermit.gateway.claim import Claim
+from hermit.gateway.turns import downloads, quotes
+from hermit.logs import describe
+from hermit.sdk import AgentRequest, ChannelHandle, HistoryEntry, Http, ReceivedFile, Remark, Sender
+from hermit.text import storable
+from hermit.vault import vault
+
+HISTORY_CHARACTERS = 48_000
+ALBUM_SECONDS = 1.0
+THREAD_REMARKS = 30
+THREAD_SECONDS = 10
+REMARK_CHARACTERS = 2000
+
+
+class NothingToAsk(Exception):
+    def __init__(self, reason: str, notice: str = "") -> None:
+        self.reason = reason
+        self.notice = notice
+
+
+async def prepare(
+    claim: Claim, agent: RunningAgent, channel: RunningChannel, handle: ChannelHandle, http: Http
+) -> AgentRequest:
+    turn, envelope = claim.turn, claim.envelope
+    context: list[str] = []
+    files: list[ReceivedFile] = []
+    if turn.album:
+        context += await _join_album(claim)
+    if envelope.quoted_id and not envelope.quoted:
+        envelope.quoted = await _find_quoted(claim, channel)
+    unread = [envelope.unsupported] if envelope.unsupported else []
+    if envelope.attachments:
+        files, transcripts, unreadable = await downloads.fetch(claim, agent, handle, http)
+        context += transcripts
+        unread += unreadable
+    if not (turn.text.strip() or files or context):
+        if unread:
+            what = ", ".join(unread)
+            raise NothingToAsk(f"The agent cannot read {what}.", f"Sorry, I can't read {what}.")
+        if not (envelope.group or envelope.quoted):
+            raise NothingToAsk("The message is empty.")
+    context += [f"[Attached: {file.name}]" for file in files]
+    context += [f"[Also sent, but not readable here: {what}]" for what in unread]
+    if envelope.quoted or envelope.thread:
+        context[:0] = await _said_before(claim, agent, channel, handle)
+    turn.context = storable("\n".join(context))
+
+    history, unseen = _history(turn.past, turn.is_group)
+    text = _user_text(turn.sender_name, turn.context, turn.text, turn.is_group)
+    if history and history[-1].role == "user":
+        text = f"{history.pop().text}\n{text}"
+    since, memory = vault().unseal(turn.memory) if turn.memory else (turn.since, {})
+    return AgentRequest(
+        session=f"{turn.session}@{turn.channel_id}.{turn.conversation_id}.{turn.since}",
+        text=text,
+        turn_id=claim.key("t"),
+        history=history,
+        unseen=history[unseen:],
+        files=files,
+        sender=Sender(turn.sender_id, turn.sender_name) if turn.sender_id else None,
+        group=envelope.group,
+        agent_id=turn.agent_id,
+        channel_id=turn.channel_id,
+        channel_type=channel.row.channel_type,
+        reply_to=turn.session,
+        memory=memory if since == turn.since else {},
+    )
+
+
+def _user_text(name: str, context: str, text: str, in_group: bool) -> str:
+    said = f"{name or 'Someone'}: {_indented(text)}" if in_group else text
+    return f"{context}\n{said}".strip() if context else said
+
+
+def _indented(text: str) -> str:
+    """So that nobody can pass a line off as another speaker's."""
+    return "\n  ".join(text.splitlines())
+
+
+def _history(past: Sequence[Past], in_group: bool) -> tuple[list[HistoryEntry], int]:
+    """The entries, and the position from which the agent has not seen them."""
+    room, kept = HISTORY_CHARACTERS, []
+    for turn in past:
+        room -= len(turn.context) + len(turn.text) + len(turn.reply)
+        if room < 0:
+            break
+        kept.append(turn)
+    entries: list[HistoryEntry] = []
+    seen = 0
+    for kind, name, context, text, reply, status in reversed(kept):
+        if text or context:
+            said = _user_text(name, context, text, in_group)
+            if entries and entries[-1].role == "user":
+                said = f"{entries.pop().text}\n{said}"
+            entries.append(HistoryEntry("user", said))
+        if reply and status == ANSWERED:
+            if entries and entries[-1].role == "assistant":
+                reply = f"{entries.pop().text}\n\n{reply}"
+            entries.append(HistoryEntry("assistant", reply))
+            seen = len(entries) if kind == "message" else min(seen, len(entries) - 1)
+    return entries, seen
+
+
+async def _join_album(claim: Claim) -> list[str]:
+    """Its messages arrive one by one, so wait a moment. A later one becomes its own turn."""
+    await asyncio.sleep(claim.turn.received_at + ALBUM_SECONDS - time.time())
+    others = await claim.read(turns.join_album, claim.turn)
+    for _, sealed in others:
+        claim.envelope.attachments += Envelope.unseal(sealed).attachments
+    if others:
+        claim.note("album", f"Joined with {len(others)} more messages.")
+    name, in_group = claim.turn.sender_name, claim.turn.is_group
+    return [_user_text(name, "", text, in_group) for text, _ in others if text]
+
+
+async def _find_quoted(claim: Claim, channel: RunningChannel) -> Remark | None:
+    where = (claim.turn.channel_id, claim.turn.account, claim.turn.conversation_id)
+    found = await claim.read(quoted, *where, claim.envelope.quoted_id)
+    if not (found and found[2]):
+        return None
+    sender_id, name, text = found
+    bot = Sender(channel.row.account_id, channel.row.account_name, is_bot=True)
+    return Remark(bot if sender_id is None else Sender(sender_id, name), text)
+
+
+async def _said_before(
+    claim: Claim, agent: RunningAgent, channel: RunningChannel, handle: ChannelHandle
+) -> list[str]:
+    turn, envelope = claim.turn, claim.envelope
+    remarks: list[tuple[str, Remark]] = []
+    joining = envelope.thread and not turn.since and not any(past.reply for past in turn.past)
+    if joining and handle.thread_history:
+        try:
+            async with asyncio.timeout(THREAD_SECONDS):
+                thread = list(await handle.thread_history(envelope.address))
+        except Exception as error:
+            claim.note("thread", f"Its earlier messages could not be read: {describe(error)}")
+        else:
+            known = {past.text for past in turn.past}
+            bounded = thread[:1] + thread[1:][-THREAD_REMARKS:]
+            remarks = [("Earlier in this thread", r) for r in bounded if r.text not in known]
+    if envelope.quoted:
+        remarks.append(("In reply to", envelope.quoted))
+    if not remarks:
+        return []
+    passing = await quotes.passing(claim, [remark for _, remark in remarks])
+    ids = [remark.sender.id for _, remark in remarks]
+    people = await claim.read(arrivals.sender_statuses, turn.channel_id, "person", ids)
+    group = None
+    if envelope.group:
+        found = await claim.read(
+            arrivals.sender_statuses, turn.channel_id, "group", [envelope.group.id]
+        )
+        group = found.get(envelope.group.id)
+    return [
+        f"[{label}: {' '.join(remark.sender.name.split()) or 'Someone'}: "
+        f"{_indented(remark.text[:REMARK_CHARACTERS])}]"
+        for label, remark in remarks
+        if remark in passing
+        and (
+            remark.sender.id == channel.row.account_id
+            or agent.row.hears(people.get(remark.sender.id), group)
+        )
+    ]
