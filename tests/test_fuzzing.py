@@ -14,7 +14,7 @@ from hypothesis import strategies as st
 
 from agents.backends.sse import event_batches
 from agents.models import Turn
-from channel_plugins.feishu import intake as feishu_intake
+from channel_plugins.feishu import inbox as feishu_inbox
 from hermit.gateway.turns import agent_call, prompt
 from hermit.sdk.testing import FakeServer, Harness, until
 from tests.channel_plugins.discord import test_contract as discord
@@ -204,7 +204,7 @@ async def core(hermit, chat, monkeypatch):
 
     monkeypatch.setattr(prompt, "ALBUM_SECONDS", 0)
     monkeypatch.setattr(agent_call, "ATTEMPTS", 1)
-    monkeypatch.setattr(feishu_intake, "LOOKUP_SECONDS", 0.1)
+    monkeypatch.setattr(feishu_inbox, "LOOKUP_SECONDS", 0.1)
     chat.options |= {"send": send, "send_file": send, "download": download, "edit": None}
     return start
 

@@ -19,7 +19,7 @@ async def verify(config: DiscordConfig, http: Http) -> Account:
 async def start(config: DiscordConfig, ctx: ChannelContext) -> ChannelHandle:
     from channel_plugins.discord.checks import check
     from channel_plugins.discord.commands import Commands
-    from channel_plugins.discord.connection import Gateway
+    from channel_plugins.discord.connection import Connection
     from channel_plugins.discord.directory import Directory
     from channel_plugins.discord.markup import TEXT
     from channel_plugins.discord.outbound import Outbound
@@ -33,7 +33,7 @@ async def start(config: DiscordConfig, ctx: ChannelContext) -> ChannelHandle:
         routes={"POST /interactions": commands.over_http},
         webhook_instructions="You need not paste this anywhere. As the application's "
         "**Interactions Endpoint URL**, it takes slash commands over HTTP instead.",
-        connect=Gateway(config, ctx, api, directory, commands, ctx.account.id).connect,
+        connect=Connection(config, ctx, api, directory, commands, ctx.account.id).connect,
         silence_limit=SILENCE_SECONDS,
         send=outbound.send,
         edit=outbound.edit,

@@ -17,7 +17,7 @@ from channel_plugins.discord.api import BAD_TOKEN, Api, Json
 from channel_plugins.discord.commands import Commands
 from channel_plugins.discord.config import DiscordConfig
 from channel_plugins.discord.directory import Directory
-from channel_plugins.discord.intake import Intake
+from channel_plugins.discord.inbox import Inbox
 from channel_plugins.discord.position import Position
 from hermit.sdk import (
     ChannelContext,
@@ -54,7 +54,7 @@ _FATAL = {
 _SOCKET = {"autoclose": False, "max_msg_size": 64 << 20, "timeout": ClientWSTimeout(ws_close=1)}
 
 
-class Gateway:
+class Connection:
     def __init__(
         self,
         config: DiscordConfig,
@@ -74,7 +74,7 @@ class Gateway:
 
     async def connect(self, ready: Ready) -> None:
         position = self._position = await Position.load(self._ctx.state)
-        self._intake = Intake(self._ctx, self._api, self._directory, self._bot_id, position)
+        self._inbox = Inbox(self._ctx, self._api, self._directory, self._bot_id, position)
         self._ready = ready
         self._established = asyncio.Event()
         if position.session and (
@@ -145,7 +145,7 @@ class Gateway:
     async def _chores(self) -> None:
         await self._established.wait()
         registering = [self._commands.register()] if self._config.slash_commands else []
-        await together(self._intake.keep_catching_up(), *registering)
+        await together(self._inbox.keep_catching_up(), *registering)
 
     async def _log_in(self) -> None:
         token, state = self._config.bot_token, self._ctx.state
@@ -216,7 +216,7 @@ class Gateway:
                 frames = list(group)
                 payloads = [frame["d"] for frame in frames if isinstance(frame.get("d"), dict)]
                 if kind == "MESSAGE_CREATE":
-                    await self._intake.receive(payloads)
+                    await self._inbox.store(payloads)
                     await checks.note_echo(self._ctx.state, payloads, self._bot_id)
                 elif kind == "RESUMED":
                     self._establish()
@@ -230,7 +230,7 @@ class Gateway:
 
     async def _handle(self, kind: str, data: Json) -> None:
         if kind == "READY":
-            self._intake.session_began()
+            self._inbox.session_began()
             self._position.session = {
                 "id": data["session_id"],
                 "url": data.get("resume_gateway_url", ""),
@@ -244,7 +244,7 @@ class Gateway:
         try:
             self._directory.learn(kind, data)
             if kind == "GUILD_CREATE":
-                self._intake.server_arrived(data)
+                self._inbox.server_arrived(data)
             elif kind == "INTERACTION_CREATE":
                 await self._commands.over_gateway(data)
         except (LookupError, TypeError, ValueError, AttributeError) as error:

@@ -29,7 +29,7 @@ class Place:
     bot_role: str | None
 
 
-def read_message(event: Json, bot_id: str, place: Place | None) -> Message | None:
+def translate(event: Json, bot_id: str, place: Place | None) -> Message | None:
     if event["author"]["id"] == bot_id or event.get("type", 0) not in SPOKEN:
         return None
     forwarded = [snapshot["message"] for snapshot in event.get("message_snapshots") or ()]

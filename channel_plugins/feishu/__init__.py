@@ -12,23 +12,23 @@ from hermit.sdk import ChannelContext, ChannelHandle, ChannelManifest, Ready
 async def start(brand: Brand, config: FeishuConfig, ctx: ChannelContext) -> ChannelHandle:
     from channel_plugins.feishu import webhook
     from channel_plugins.feishu.cards import CardStream
-    from channel_plugins.feishu.intake import Intake
+    from channel_plugins.feishu.inbox import Inbox
     from channel_plugins.feishu.markup import TEXT
     from channel_plugins.feishu.outbound import Outbound
 
     assert ctx.account
     api = Api(brand, config, ctx.http)
-    intake = Intake(ctx, api, config.app_id, ctx.account.id)
+    inbox = Inbox(ctx, api, config.app_id, ctx.account.id)
     outbound = Outbound(api)
 
     async def connect(ready: Ready) -> None:
         from channel_plugins.feishu import connection
 
-        await connection.connect(config, ctx, api, intake, ready)
+        await connection.connect(config, ctx, api, inbox, ready)
 
     by_webhook = config.mode == "webhook"
     return ChannelHandle(
-        routes={"POST /events": partial(webhook.receive, config, intake)} if by_webhook else {},
+        routes={"POST /events": partial(webhook.receive, config, inbox)} if by_webhook else {},
         webhook_instructions=webhook.INSTRUCTIONS,
         connect=None if by_webhook else connect,
         send=outbound.send,
@@ -37,10 +37,10 @@ async def start(brand: Brand, config: FeishuConfig, ctx: ChannelContext) -> Chan
         stream=CardStream(api, outbound, ctx.state),
         send_file=outbound.send_file,
         download=outbound.download,
-        thread_history=intake.thread_history,
+        thread_history=inbox.thread_history,
         resolve=outbound.resolve,
         check=partial(check, config, ctx, api),
-        stop=intake.names.stop,
+        stop=inbox.names.stop,
         text=TEXT,
         preview_interval=0.7,
         group_preview_interval=1.0,

@@ -14,7 +14,7 @@ from yarl import URL
 from channel_plugins.feishu import frames
 from channel_plugins.feishu.api import Api, ApiError, Json
 from channel_plugins.feishu.config import FeishuConfig
-from channel_plugins.feishu.intake import Intake
+from channel_plugins.feishu.inbox import Inbox
 from hermit.sdk import ChannelContext, Ready, RetryLater, read_json, together
 
 PING_SECONDS = 120
@@ -28,12 +28,12 @@ _TEMPORARY = {1, 1000040343, 1000040350}
 
 
 async def connect(
-    config: FeishuConfig, ctx: ChannelContext, api: Api, intake: Intake, ready: Ready
+    config: FeishuConfig, ctx: ChannelContext, api: Api, inbox: Inbox, ready: Ready
 ) -> None:
     endpoint = await _endpoint(config, ctx, api)
     service = int(URL(endpoint["URL"]).query.get("service_id", 0))
     async with ctx.http.websocket(endpoint["URL"], timeout=ClientWSTimeout(ws_close=1)) as socket:
-        connection = _Connection(ctx, intake, socket, ready)
+        connection = _Connection(ctx, inbox, socket, ready)
         connection.configure(endpoint.get("ClientConfig"))
         ready()
         await together(connection.ping(service), connection.listen())
@@ -55,10 +55,10 @@ async def _endpoint(config: FeishuConfig, ctx: ChannelContext, api: Api) -> Json
 
 class _Connection:
     def __init__(
-        self, ctx: ChannelContext, intake: Intake, socket: ClientWebSocketResponse, ready: Ready
+        self, ctx: ChannelContext, inbox: Inbox, socket: ClientWebSocketResponse, ready: Ready
     ) -> None:
         self._ctx = ctx
-        self._intake = intake
+        self._inbox = inbox
         self._socket = socket
         self._ready = ready
         self._interval: float = PING_SECONDS
@@ -127,7 +127,7 @@ class _Connection:
     async def _store(self, frame: Any, event: bytes) -> None:
         began, status = time.monotonic(), 200
         try:
-            await self._intake.receive(read_json(event))
+            await self._inbox.store(read_json(event))
         except orjson.JSONDecodeError:
             self._ctx.notice("Skipped an event that is not JSON.")
         except Exception as error:

@@ -34,7 +34,7 @@ class _Content:
         self.files.append(Attachment(ref=ref, name=name, media_type=media_type))
 
 
-def read_event(payload: Json, bot_id: str) -> Message | None:
+def translate(payload: Json, bot_id: str) -> Message | None:
     """Without names or the quoted message, which events do not carry."""
     if (payload.get("header") or {}).get("event_type") != EVENT:
         return None

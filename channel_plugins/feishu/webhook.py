@@ -8,7 +8,7 @@ from cryptography.hazmat.primitives.padding import PKCS7
 
 from channel_plugins.feishu.api import Json
 from channel_plugins.feishu.config import EVENT, FeishuConfig
-from channel_plugins.feishu.intake import Intake
+from channel_plugins.feishu.inbox import Inbox
 from hermit.sdk import HttpError, Request, Response, read_json, require_match
 
 INSTRUCTIONS = (
@@ -24,11 +24,11 @@ def decrypt(key: str, encrypted: str) -> bytes:
     return unpadder.update(decryptor.update(raw[16:]) + decryptor.finalize()) + unpadder.finalize()
 
 
-async def receive(config: FeishuConfig, intake: Intake, request: Request) -> Response:
+async def receive(config: FeishuConfig, inbox: Inbox, request: Request) -> Response:
     payload = _proven(config, request)
     if _is_challenge(payload):
         return Response.json({"challenge": payload.get("challenge")})
-    await intake.receive(payload)
+    await inbox.store(payload)
     return Response.json({})
 
 

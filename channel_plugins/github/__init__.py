@@ -4,12 +4,12 @@ from functools import partial
 
 from channel_plugins.github import checks, connection, threads, webhook
 from channel_plugins.github.api import Api
+from channel_plugins.github.catch_up import CatchUp
 from channel_plugins.github.config import GitHubConfig
 from channel_plugins.github.files import Files
 from channel_plugins.github.inbound import Reader
-from channel_plugins.github.markup import FORMAT
+from channel_plugins.github.markup import TEXT
 from channel_plugins.github.outbound import Outbound
-from channel_plugins.github.redelivery import Redelivery
 from channel_plugins.github.setup import TOKEN_STEPS, GitHubSetup
 from hermit.sdk import ChannelContext, ChannelHandle, ChannelManifest
 
@@ -18,20 +18,20 @@ async def start(config: GitHubConfig, ctx: ChannelContext) -> ChannelHandle:
     assert ctx.account
     api, url = Api(config, ctx.http), ctx.url(webhook.PATH)
     reader, files, outbound = Reader(ctx.account, api.is_app), Files(api), Outbound(api)
-    redelivery = Redelivery(api, ctx)
-    deliveries = webhook.Webhook(config.webhook_secret, reader, files, redelivery, ctx)
+    catch_up = CatchUp(api, ctx)
+    deliveries = webhook.Webhook(config.webhook_secret, reader, files, catch_up, ctx)
     return ChannelHandle(
-        routes={f"POST {webhook.PATH}": deliveries.take},
+        routes={f"POST {webhook.PATH}": deliveries.receive},
         max_body_bytes=webhook.MAX_BODY_BYTES,
         webhook_instructions=webhook.FOR_AN_APP if api.is_app else webhook.FOR_A_TOKEN,
-        connect=partial(connection.run, api, redelivery, ctx, url),
+        connect=partial(connection.connect, api, catch_up, ctx, url),
         send=outbound.send,
         typing=outbound.typing,
         download=files.download,
         thread_history=partial(threads.history, api, reader, ctx),
         resolve=outbound.resolve,
-        check=partial(checks.diagnose, api, redelivery, url),
-        text=FORMAT,
+        check=partial(checks.diagnose, api, catch_up, url),
+        text=TEXT,
         # Reactions count towards GitHub's 80 new pieces of content a minute.
         previews_per_second=0.5,
     )

@@ -1,9 +1,10 @@
 """Trying credentials before they are saved, and diagnostics afterwards."""
 
 from channel_plugins.github.api import Api, Json
+from channel_plugins.github.catch_up import APP_HOOK, PERMISSION
+from channel_plugins.github.catch_up import CatchUp as Redelivery
 from channel_plugins.github.config import GitHubConfig
 from channel_plugins.github.inbound import EVENTS
-from channel_plugins.github.redelivery import APP_HOOK, PERMISSION, Redelivery
 from hermit.sdk import Account, ChannelError, Finding, Http, NeedsSetup, Refused
 
 PERMISSIONS = {"issues": "write", "pull_requests": "write"}

@@ -3,8 +3,8 @@
 import asyncio
 
 from channel_plugins.github.api import Api
+from channel_plugins.github.catch_up import APP_HOOK, CatchUp
 from channel_plugins.github.checks import identify
-from channel_plugins.github.redelivery import APP_HOOK, Redelivery
 from hermit.sdk import ChannelContext, Ready, Refused
 
 ROUND_SECONDS = 300.0
@@ -12,15 +12,15 @@ UNCLAIMED = "/hooks/not-yet-saved"
 """Ends the webhook URL of an App that the setup made, since its channel did not exist yet."""
 
 
-async def run(
-    api: Api, redelivery: Redelivery, ctx: ChannelContext, url: str | None, ready: Ready
+async def connect(
+    api: Api, catch_up: CatchUp, ctx: ChannelContext, url: str | None, ready: Ready
 ) -> None:
     await identify(api)
     if api.is_app and url:
         await _claim_webhook(api, ctx, url)
     while True:
         ready()
-        await redelivery.catch_up()
+        await catch_up.run()
         await asyncio.sleep(ROUND_SECONDS)
         await identify(api)
 

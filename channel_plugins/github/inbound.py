@@ -48,7 +48,7 @@ class Reader:
         text = self.handle.dropped_from(comment.get("body") or "")
         return Remark(self.sender(comment["user"]), text)
 
-    def message(self, event: str, payload: Json) -> Message | None:
+    def translate(self, event: str, payload: Json) -> Message | None:
         key, _, source = EVENTS[event]
         written, subject = payload[key], payload.get("issue") or payload["pull_request"]
         said, mentioned = self.remark(written), self.handle.is_in(written.get("body") or "")

@@ -28,7 +28,7 @@ class _WithoutCode(SourceMarkup):
 
 
 MARKDOWN = GitHubMarkdown()
-FORMAT = TextFormat(limit=65_536, unit="utf16", markup=MARKDOWN)
+TEXT = TextFormat(limit=65_536, unit="utf16", markup=MARKDOWN)
 
 
 def _defused(match: re.Match[str]) -> str:

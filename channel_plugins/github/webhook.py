@@ -6,9 +6,9 @@ from dataclasses import replace
 from urllib.parse import unquote_to_bytes
 
 from channel_plugins.github.api import Json
+from channel_plugins.github.catch_up import CatchUp
 from channel_plugins.github.files import Files
 from channel_plugins.github.inbound import EVENTS, Reader, is_wanted
-from channel_plugins.github.redelivery import Redelivery
 from hermit.sdk import ChannelContext, HttpError, Message, Request, Response, require_match
 
 PATH = "/events"
@@ -32,18 +32,18 @@ def authenticate(request: Request, secret: str) -> None:
 
 class Webhook:
     def __init__(
-        self, secret: str, reader: Reader, files: Files, redelivery: Redelivery, ctx: ChannelContext
+        self, secret: str, reader: Reader, files: Files, catch_up: CatchUp, ctx: ChannelContext
     ) -> None:
         self._secret = secret
         self._reader = reader
         self._files = files
-        self._redelivery = redelivery
+        self._catch_up = catch_up
         self._ctx = ctx
 
-    async def take(self, request: Request) -> Response:
+    async def receive(self, request: Request) -> Response:
         large = len(request.body) > READ_ON_LOOP
         payload = await asyncio.to_thread(self._open, request) if large else self._open(request)
-        await self._redelivery.learn(request.headers, payload)
+        await self._catch_up.learn(request.headers, payload)
         event = request.headers.get("x-github-event", "")
         if is_wanted(event, payload.get("action")) and (
             message := await self._read(event, payload)
@@ -60,7 +60,7 @@ class Webhook:
 
     async def _read(self, event: str, payload: Json) -> Message | None:
         try:
-            read, written = self._reader.message, payload[EVENTS[event][0]]
+            read, written = self._reader.translate, payload[EVENTS[event][0]]
             long = len(written.get("body") or "") > PARSED_ON_LOOP
             message = (
                 await asyncio.to_thread(read, event, payload) if long else read(event, payload)

@@ -1,11 +1,13 @@
 """Slack, over Socket Mode or the Events API."""
 
+from functools import partial
+
 from channel_plugins.slack import checks, connection, webhook
 from channel_plugins.slack.api import Api
 from channel_plugins.slack.app import creation_link
 from channel_plugins.slack.config import SlackConfig
 from channel_plugins.slack.inbox import Inbox
-from channel_plugins.slack.markup import FORMAT
+from channel_plugins.slack.markup import TEXT
 from channel_plugins.slack.outbound import Outbound
 from channel_plugins.slack.setup import SlackSetup, socket_steps
 from channel_plugins.slack.status import Status
@@ -23,9 +25,9 @@ async def start(config: SlackConfig, ctx: ChannelContext) -> ChannelHandle:
         await status.stop()
 
     return ChannelHandle(
-        routes={f"POST {webhook.PATH}": webhook.route(secret, inbox)} if secret else {},
+        routes={f"POST {webhook.PATH}": partial(webhook.receive, secret, inbox)} if secret else {},
         webhook_instructions="" if config.app_token else webhook.INSTRUCTIONS,
-        connect=connection.Connection(api, inbox, ctx).run,
+        connect=connection.Connection(api, inbox, ctx).connect,
         silence_limit=connection.SILENCE_SECONDS if config.app_token else None,
         send=outbound.send,
         edit=outbound.edit,
@@ -39,7 +41,7 @@ async def start(config: SlackConfig, ctx: ChannelContext) -> ChannelHandle:
         resolve=outbound.resolve,
         check=lambda: checks.diagnose(api, ctx.url(webhook.PATH)),
         stop=stop,
-        text=FORMAT,
+        text=TEXT,
         # Slack allows about 50 edits and 100 appends a minute in a workspace, and short bursts.
         preview_interval=1.5,
         group_preview_interval=1.5,

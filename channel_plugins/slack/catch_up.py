@@ -58,7 +58,7 @@ class CatchUp:
                     continue
                 for event in events:
                     placed = {**event, "channel": chat["id"]}
-                    await self._inbox.take(
+                    await self._inbox.store(
                         {"team_id": chat.get("context_team_id"), "event": placed}
                     )
 

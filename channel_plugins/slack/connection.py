@@ -30,7 +30,7 @@ class Connection:
         self._ctx = ctx
         self._tasks: set[asyncio.Task[None]] = set()
 
-    async def run(self, ready: Ready) -> None:
+    async def connect(self, ready: Ready) -> None:
         await self._api.identify()
         receiving = asyncio.Event()
 
@@ -117,7 +117,7 @@ class Connection:
         """Slack sends an envelope again unless it is acknowledged."""
         try:
             if envelope.get("type") == "events_api" and isinstance(envelope.get("payload"), dict):
-                await self._inbox.take(envelope["payload"])
+                await self._inbox.store(envelope["payload"])
             await socket.send_json({"envelope_id": envelope["envelope_id"]})
         except (StorageError, ConnectionError) as error:
             self._ctx.log.warning("An event was not acknowledged: %s", error)

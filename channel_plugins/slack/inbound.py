@@ -29,9 +29,9 @@ def ids_in(event: Json, bot: str) -> set[str]:
     return {id for id in ids if isinstance(id, str) and id not in ("", bot)}
 
 
-def to_message(event: Json, team: str | None, bot: str, name_of: NameOf) -> Message:
+def translate(event: Json, team: str | None, bot: str, name_of: NameOf) -> Message:
     channel, ts, root = event["channel"], event["ts"], event.get("thread_ts")
-    said, direct = to_remark(event, bot, name_of), _is_direct(event)
+    said, direct = read_remark(event, bot, name_of), _is_direct(event)
     mentioned = (
         event["type"] == "app_mention"
         or re.search(_mention(bot), event.get("text") or "") is not None
@@ -61,7 +61,7 @@ def to_message(event: Json, team: str | None, bot: str, name_of: NameOf) -> Mess
     )
 
 
-def to_remark(event: Json, bot: str, name_of: NameOf) -> Remark:
+def read_remark(event: Json, bot: str, name_of: NameOf) -> Remark:
     id = event.get("user") or event["bot_id"]
     app = (event.get("bot_profile") or {}).get("name") or event.get("username") or ""
     sender = Sender(id, name_of(id) or app, is_bot=bool(event.get("bot_id")) or id == _SLACKBOT)

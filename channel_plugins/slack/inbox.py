@@ -23,7 +23,7 @@ class Inbox:
         self._bot = bot
         self._queues: WeakValueDictionary[str, asyncio.Lock] = WeakValueDictionary()
 
-    async def take(self, payload: Json) -> None:
+    async def store(self, payload: Json) -> None:
         """Returns once the event is stored, or is known to need no storing."""
         event, bot = payload.get("event"), self._bot.id
         if payload.get("type") == "app_rate_limited":
@@ -36,7 +36,7 @@ class Inbox:
             return
         await self._wait_for_names(event)
         team = payload.get("team_id")
-        await self._ctx.ingest([event], lambda it: inbound.to_message(it, team, bot, self._name))
+        await self._ctx.ingest([event], lambda it: inbound.translate(it, team, bot, self._name))
 
     async def thread_history(self, address: Address) -> list[Remark]:
         """For a mention that opens a thread, the channel's last messages."""
@@ -49,7 +49,7 @@ class Inbox:
         spoken = [it for it in events if inbound.is_spoken(it) and it["ts"] != address["ts"]]
         kept, bot = spoken[:1] + spoken[1:][-REMARKS:], self._bot.id
         await self.names.learn({it["user"] for it in kept if it.get("user")} - {bot}, NAME_SECONDS)
-        remarks = [inbound.to_remark(event, bot, self._name) for event in kept]
+        remarks = [inbound.read_remark(event, bot, self._name) for event in kept]
         return [it for it in remarks if it.text and (it.sender.id == bot or not it.sender.is_bot)]
 
     async def _replies(self, **where: str) -> list[Json]:

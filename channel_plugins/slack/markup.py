@@ -20,7 +20,7 @@ class SlackMarkdown(SourceMarkup):
 
 
 MARKDOWN = SlackMarkdown()
-FORMAT = TextFormat(limit=12_000, unit="utf16", markup=MARKDOWN)
+TEXT = TextFormat(limit=12_000, unit="utf16", markup=MARKDOWN)
 
 
 def as_plain(text: str) -> str:

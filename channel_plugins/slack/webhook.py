@@ -5,7 +5,7 @@ import re
 import time
 
 from channel_plugins.slack.inbox import Inbox
-from hermit.sdk import HttpError, Request, Response, Route, require_match
+from hermit.sdk import HttpError, Request, Response, require_match
 
 PATH = "/events"
 REPLAY_SECONDS = 300
@@ -26,13 +26,10 @@ def authenticate(request: Request, secret: str, now: float) -> None:
         )
 
 
-def route(secret: str, inbox: Inbox) -> Route:
-    async def events(request: Request) -> Response:
-        authenticate(request, secret, time.time())
-        payload = request.json()
-        if payload.get("type") == "url_verification":
-            return Response.json({"challenge": payload.get("challenge")})
-        await inbox.take(payload)
-        return Response()
-
-    return events
+async def receive(secret: str, inbox: Inbox, request: Request) -> Response:
+    authenticate(request, secret, time.time())
+    payload = request.json()
+    if payload.get("type") == "url_verification":
+        return Response.json({"challenge": payload.get("challenge")})
+    await inbox.store(payload)
+    return Response()

@@ -7,10 +7,10 @@ from hermit.sdk import ChannelContext, ChannelHandle, ChannelManifest
 from .api import BotApi, verify
 from .checks import diagnose
 from .config import TelegramConfig
-from .connection import Poller
+from .connection import Connection
 from .inbox import Inbox
-from .markup import FORMAT
-from .outbound import Outbox
+from .markup import TEXT
+from .outbound import Outbound
 from .webhook import PATH, Webhook
 
 INSTRUCTIONS = """\
@@ -24,21 +24,21 @@ INSTRUCTIONS = """\
 async def start(config: TelegramConfig, ctx: ChannelContext) -> ChannelHandle:
     api = BotApi(config, ctx.http)
     inbox = Inbox(ctx)
-    outbox = Outbox(config, api)
+    outbound = Outbound(config, api)
     webhook = Webhook(config, api, inbox, ctx) if config.mode == "webhook" else None
     return ChannelHandle(
         routes={f"POST {PATH}": webhook.receive} if webhook else {},
-        connect=webhook.connect if webhook else Poller(api, inbox, ctx).connect,
-        send=outbox.send,
-        edit=outbox.edit,
-        delete=outbox.delete,
-        draft=outbox.draft if config.streaming == "drafts" else None,
-        typing=outbox.typing,
-        send_file=outbox.send_file,
+        connect=webhook.connect if webhook else Connection(api, inbox, ctx).connect,
+        send=outbound.send,
+        edit=outbound.edit,
+        delete=outbound.delete,
+        draft=outbound.draft if config.streaming == "drafts" else None,
+        typing=outbound.typing,
+        send_file=outbound.send_file,
         download=api.download,
         resolve=partial(inbox.resolve, api),
         check=partial(diagnose, config, api, ctx),
-        text=FORMAT,
+        text=TEXT,
         # Telegram allows about 20 messages a minute in a group, and 30 a second in all.
         group_preview_interval=4.0,
         previews_per_second=20.0,

@@ -15,7 +15,7 @@ GRACE_SECONDS = 10.0
 SHORTEST_IDLE_POLL = 0.25
 
 
-class Poller:
+class Connection:
     def __init__(self, api: BotApi, inbox: Inbox, ctx: ChannelContext) -> None:
         self._api = api
         self._inbox = inbox

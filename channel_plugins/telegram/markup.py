@@ -42,4 +42,4 @@ class TelegramHtml(HtmlMarkup):
         )
 
 
-FORMAT = TextFormat(limit=MAX_LENGTH, unit="utf16", markup=TelegramHtml())
+TEXT = TextFormat(limit=MAX_LENGTH, unit="utf16", markup=TelegramHtml())

@@ -17,7 +17,7 @@ MAX_PHOTO_BYTES = 10 << 20
 PHOTO_TYPES = ("image/jpeg", "image/png", "image/webp")
 
 
-class Outbox:
+class Outbound:
     """A reference is "chat:message", since a group's id can change under a reply."""
 
     def __init__(self, config: TelegramConfig, api: BotApi) -> None:

@@ -16,7 +16,7 @@ from hermit.sdk import (
 from . import files, invitations
 from .api import Api
 from .config import Settings
-from .markup import FORMAT
+from .markup import TEXT
 from .outbound import Outbound
 from .rooms import Rooms
 from .setup import SignIn, verify
@@ -25,13 +25,13 @@ from .setup import SignIn, verify
 async def start(config: Settings, ctx: ChannelContext) -> ChannelHandle:
     assert ctx.account
     api = Api(config.base_url, ctx.http, config.access_token, ctx.account.id)
-    out = Outbound(api, config)
+    outbound = Outbound(api, config)
 
     # These three load the encryption libraries, so they import on first use.
     async def connect(ready: Ready) -> None:
         from .connection import Connection
 
-        await Connection(api, config, ctx).run(out, ready)
+        await Connection(api, config, ctx).connect(outbound, ready)
 
     async def thread_history(address: Address) -> Sequence[Remark]:
         from .reader import Reader
@@ -46,16 +46,16 @@ async def start(config: Settings, ctx: ChannelContext) -> ChannelHandle:
     return ChannelHandle(
         connect=connect,
         silence_limit=600,  # A backlog takes long to read, and each sync has its own timeout.
-        send=out.send,
-        edit=out.edit,
-        delete=out.delete,
-        typing=out.typing,
-        send_file=out.send_file,
+        send=outbound.send,
+        edit=outbound.edit,
+        delete=outbound.delete,
+        typing=outbound.typing,
+        send_file=outbound.send_file,
         download=partial(files.download, api),
         thread_history=thread_history,
         resolve=partial(invitations.resolve, api, ctx.state),
         check=check,
-        text=FORMAT,
+        text=TEXT,
         # Every edit is an event, and Synapse allows a burst of ten, then one in five seconds.
         preview_interval=2,
         group_preview_interval=5,

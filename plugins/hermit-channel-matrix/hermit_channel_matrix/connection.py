@@ -32,7 +32,7 @@ class Connection:
         self._rooms, self._directory = Rooms(api), Directory(api)
         self._reader, self._timeline = Reader(api, ctx, self._rooms), Timeline(api, ctx)
 
-    async def run(self, out: Outbound, ready: Ready) -> None:
+    async def connect(self, outbound: Outbound, ready: Ready) -> None:
         api, ctx, keys = self._api, self._ctx, self._reader.keys
         began = time.time() * 1000
         device = await Device.open(api, ctx.state, self._directory)
@@ -49,16 +49,16 @@ class Connection:
                 await device.receive(batch.get("to_device", {}).get("events", []), keys.keep)
                 await device.replenish(batch)
                 events = await self._events(batch.get("rooms", {}), cursor)
-                await inbox.take(events, new_keys=not wait or keys.take_news())
+                await inbox.store(events, new_keys=not wait or keys.take_news())
                 await invitations.take(batch.get("rooms", {}))
                 if batch["next_batch"] != cursor["since"]:
                     cursor = cursor | {"since": batch["next_batch"]}
                     await ctx.state.set("cursor", cursor)
-                out.link = link
+                outbound.link = link
                 ready()
                 wait = WAITING_POLL_SECONDS if inbox.is_waiting else POLL_SECONDS
         finally:
-            out.link = None
+            outbound.link = None
 
     async def _sync(self, cursor: Json, wait: float) -> tuple[Json, Json]:
         since = cursor["since"]

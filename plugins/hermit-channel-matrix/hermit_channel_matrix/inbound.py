@@ -66,14 +66,14 @@ def translate(event: Json, room: Room, bot: str, quoted: Json | None = None) -> 
         group=None if room.is_direct else Group(room.id, room.name or room.id),
         mentioned=named or bool(quoted and quoted["sender"] == bot),
         thread=bool(thread),
-        quoted=remark(quoted, room) if quoted else None,
+        quoted=read_remark(quoted, room) if quoted else None,
         attachments=(_attachment(content),) if content.get("msgtype") in _FILES else (),
         unsupported=unsupported,
         sent_at=unix_time(event.get("origin_server_ts"), 1000),
     )
 
 
-def remark(event: Json, room: Room) -> Remark | None:
+def read_remark(event: Json, room: Room) -> Remark | None:
     body = event["content"].get("body")
     if not isinstance(body, str):
         return None

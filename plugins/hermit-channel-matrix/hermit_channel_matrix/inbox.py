@@ -26,7 +26,7 @@ class Inbox:
     def is_waiting(self) -> bool:
         return any(not entry["told"] for entry in self._held)
 
-    async def take(self, events: list[Json], *, new_keys: bool) -> None:
+    async def store(self, events: list[Json], *, new_keys: bool) -> None:
         now = time.time()
         known = {entry["event"].get("event_id") for entry in self._held}
         fresh = [

@@ -10,4 +10,4 @@ class MatrixHtml(HtmlMarkup):
 
 
 # An event may have 65,536 bytes. Encryption adds a third, and the envelope takes the rest.
-FORMAT = TextFormat(limit=40_000, unit="bytes", markup=MatrixHtml())
+TEXT = TextFormat(limit=40_000, unit="bytes", markup=MatrixHtml())

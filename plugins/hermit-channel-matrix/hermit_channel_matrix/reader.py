@@ -33,7 +33,7 @@ class Reader:
         for event in [await self._api.get("rooms", room.id, "event", root), *page["chunk"][::-1]]:
             if event["event_id"] == address["answers"]:
                 break
-            if remark := inbound.remark(await self._latest(event), room):
+            if remark := inbound.read_remark(await self._latest(event), room):
                 remarks.append(remark)
         return remarks
 

@@ -6,7 +6,7 @@ from hermit.sdk import ChannelContext, ChannelHandle, ChannelManifest
 from hermit_channel_signal.api import Service
 from hermit_channel_signal.checks import check, verify
 from hermit_channel_signal.config import SignalConfig
-from hermit_channel_signal.connection import SILENCE_SECONDS, Listener
+from hermit_channel_signal.connection import SILENCE_SECONDS, Connection
 from hermit_channel_signal.markup import TEXT
 from hermit_channel_signal.outbound import MAX_EDITS, Outbound
 from hermit_channel_signal.setup import INSTRUCTIONS, SignalSetup
@@ -16,11 +16,11 @@ __all__ = ["manifest"]
 
 async def start(config: SignalConfig, ctx: ChannelContext) -> ChannelHandle:
     service = Service(config, ctx.http)
-    listener, outbound = Listener(service, ctx), Outbound(service, ctx)
+    connection, outbound = Connection(service, ctx), Outbound(service, ctx)
     return ChannelHandle(
-        connect=listener.connect,
+        connect=connection.connect,
         silence_limit=SILENCE_SECONDS,
-        stop=listener.stop,
+        stop=connection.stop,
         send=outbound.send,
         edit=outbound.edit,
         delete=outbound.delete,

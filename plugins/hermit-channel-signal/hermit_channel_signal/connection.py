@@ -32,7 +32,7 @@ STORAGE_SECONDS = 1.5
 _CANNOT_STORE = "Hermit cannot store messages, so it has stopped fetching them."
 
 
-class Listener:
+class Connection:
     def __init__(self, service: Service, ctx: ChannelContext) -> None:
         self._service = service
         self._ctx = ctx

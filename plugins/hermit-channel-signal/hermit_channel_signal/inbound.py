@@ -18,7 +18,7 @@ _UNSUPPORTED = {
 }
 
 
-def read(envelope: Json, account: str) -> Message | None:
+def translate(envelope: Json, account: str) -> Message | None:
     """None for receipts, typing, reactions, edits, group changes and the account's own words."""
     data = _content(envelope, account)
     if not data:

@@ -7,7 +7,7 @@ from itertools import islice
 
 from hermit.sdk import ChannelContext, Message, StorageError, read_json
 from hermit_channel_signal.gaps import Gaps
-from hermit_channel_signal.inbound import read
+from hermit_channel_signal.inbound import translate
 
 STORAGE_RETRY_SECONDS = 1.0
 MAX_HELD = 20_000
@@ -65,4 +65,4 @@ class Inbox:
             self._ctx.notice(f"The service could not receive a message: {problem:.200}")
         envelope = event.get("envelope") or {}
         self._gaps.observe(envelope)
-        return read(envelope, self._account)
+        return translate(envelope, self._account)

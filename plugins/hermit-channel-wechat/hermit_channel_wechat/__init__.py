@@ -6,9 +6,9 @@ from hermit.sdk import ChannelContext, ChannelHandle, ChannelManifest
 from hermit_channel_wechat.api import Bot
 from hermit_channel_wechat.checks import check, verify
 from hermit_channel_wechat.config import WeChatConfig
-from hermit_channel_wechat.connection import Poller
+from hermit_channel_wechat.connection import Connection
+from hermit_channel_wechat.files import download
 from hermit_channel_wechat.markup import TEXT
-from hermit_channel_wechat.media import download
 from hermit_channel_wechat.outbound import Outbound
 from hermit_channel_wechat.setup import WeChatSetup
 
@@ -23,10 +23,10 @@ INSTRUCTIONS = """\
 
 async def start(config: WeChatConfig, ctx: ChannelContext) -> ChannelHandle:
     bot = Bot(config, ctx.http)
-    poller, outbound = Poller(bot, ctx), Outbound(bot, ctx.state)
+    connection, outbound = Connection(bot, ctx), Outbound(bot, ctx.state)
     return ChannelHandle(
-        connect=poller.connect,
-        stop=poller.stop,
+        connect=connection.connect,
+        stop=connection.stop,
         send=outbound.send,
         send_file=outbound.send_file,
         typing=outbound.typing,

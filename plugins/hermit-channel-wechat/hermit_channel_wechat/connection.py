@@ -6,7 +6,7 @@ from contextlib import suppress
 
 from hermit.sdk import ChannelContext, ChannelError, Message, Ready, Refused, RetryLater
 from hermit_channel_wechat.api import Bot, Json
-from hermit_channel_wechat.inbound import read
+from hermit_channel_wechat.inbound import translate
 from hermit_channel_wechat.outbound import context_key
 
 POLL_SECONDS = 35.0
@@ -15,7 +15,7 @@ SHORTEST_EMPTY_POLL = 0.2
 _LONGEST_POLL = 120.0
 
 
-class Poller:
+class Connection:
     def __init__(self, bot: Bot, ctx: ChannelContext) -> None:
         self._bot = bot
         self._ctx = ctx
@@ -65,11 +65,11 @@ class Poller:
     async def _store(self, events: list[Json]) -> None:
         latest = {}
 
-        def translate(event: Json) -> Message | None:
-            message = read(event)
+        def read(event: Json) -> Message | None:
+            message = translate(event)
             if message and not message.group and (token := message.address["context_token"]):
                 latest[context_key(message.address["to"])] = token
             return message
 
-        await self._ctx.ingest(events, translate)
+        await self._ctx.ingest(events, read)
         await asyncio.gather(*(self._ctx.state.set(key, token) for key, token in latest.items()))

@@ -18,7 +18,7 @@ class Item(IntEnum):
     VIDEO = 5
 
 
-def read(event: Json) -> Message | None:
+def translate(event: Json) -> Message | None:
     if event.get("message_type") == FROM_BOT:
         return None
     sender, items = Sender(event["from_user_id"]), event.get("item_list") or []

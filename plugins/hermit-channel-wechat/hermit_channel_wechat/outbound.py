@@ -18,8 +18,8 @@ from hermit.sdk import (
     unpasted,
 )
 from hermit_channel_wechat.api import Bot, Json, Throttled
+from hermit_channel_wechat.files import upload
 from hermit_channel_wechat.inbound import FROM_BOT, Item
-from hermit_channel_wechat.media import upload
 
 PART_GAP_SECONDS = 1.0
 """A few messages within a second get the whole bot throttled."""

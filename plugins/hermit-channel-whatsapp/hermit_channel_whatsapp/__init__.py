@@ -5,7 +5,8 @@ from hermit.sdk import ChannelContext, ChannelHandle, ChannelManifest
 from .api import Api, verify
 from .checks import Checks
 from .config import Settings
-from .outbound import TEXT, Outbound, resolve
+from .markup import TEXT
+from .outbound import Outbound, resolve
 from .webhook import PATH, Webhook
 
 MAX_WEBHOOK_BYTES = 3 * 1024 * 1024
@@ -33,16 +34,16 @@ fit in that time; a reminder or a late retry may not, and then shows as failed.
 
 async def start(config: Settings, ctx: ChannelContext) -> ChannelHandle:
     api = Api(config, ctx.http)
-    out, webhook, checks = Outbound(api), Webhook(config, ctx), Checks(api, ctx)
+    outbound, webhook, checks = Outbound(api), Webhook(config, ctx), Checks(api, ctx)
     return ChannelHandle(
-        routes={f"POST {PATH}": webhook.events, f"GET {PATH}": webhook.challenge},
+        routes={f"POST {PATH}": webhook.receive, f"GET {PATH}": webhook.challenge},
         max_body_bytes=MAX_WEBHOOK_BYTES,
         webhook_instructions=WEBHOOK_INSTRUCTIONS,
         webhook_values={"Verify token": webhook.verify_token},
         connect=checks.connect,
-        send=out.send,
-        send_file=out.send_file,
-        typing=out.typing,
+        send=outbound.send,
+        send_file=outbound.send_file,
+        typing=outbound.typing,
         download=api.download,
         resolve=resolve,
         check=checks.check,

@@ -4,7 +4,6 @@ from typing import Any
 from aiohttp import FormData
 
 from hermit.sdk import Address, Destination, Outgoing, OutgoingFile, Refused, preparing
-from hermit.sdk.markup import DelimitedMarkup, TextFormat
 
 from .api import Api, digits
 
@@ -24,13 +23,6 @@ DOCUMENTS = (
     "application/vnd.openxmlformats-officedocument.",
 )
 UPLOAD_SECONDS = 120
-
-
-class WhatsAppMarkup(DelimitedMarkup):
-    bold, italic, strike = "*", "_", "~"
-
-
-TEXT = TextFormat(limit=4096, unit="utf16", markup=WhatsAppMarkup())
 
 
 class Outbound:

@@ -28,7 +28,7 @@ class Webhook:
             raise HttpError(400, "Give hub.mode=subscribe and hub.challenge.")
         return Response.text(request.query["hub.challenge"])
 
-    async def events(self, request: Request) -> Response:
+    async def receive(self, request: Request) -> Response:
         expected = f"sha256={signature(self._config.app_secret, request.body)}"
         require_match(request.headers.get("x-hub-signature-256"), expected)
         ours = list(filter(self._is_ours, changes(request.json())))

@@ -1,13 +1,13 @@
 import pytest
 
-from channel_plugins.discord import intake, manifest
+from channel_plugins.discord import inbox, manifest
 from hermit.sdk.testing import Harness
 from tests.fakes.discord import FakeDiscord
 
 
 @pytest.fixture
 async def discord(monkeypatch):
-    monkeypatch.setattr(intake, "RETRY_SECONDS", 0.02)
+    monkeypatch.setattr(inbox, "RETRY_SECONDS", 0.02)
     async with FakeDiscord() as fake:
         yield fake
 

@@ -1,6 +1,6 @@
 import pytest
 
-from channel_plugins.feishu import intake, manifest
+from channel_plugins.feishu import inbox, manifest
 from hermit.sdk.testing import Harness, until
 from tests.fakes.feishu import FakeFeishu
 
@@ -8,7 +8,7 @@ from tests.fakes.feishu import FakeFeishu
 @pytest.fixture
 async def feishu(monkeypatch):
     # A loaded machine must not cost a test its names.
-    monkeypatch.setattr(intake, "LOOKUP_SECONDS", 20)
+    monkeypatch.setattr(inbox, "LOOKUP_SECONDS", 20)
     async with FakeFeishu() as fake:
         yield fake
 

@@ -1,6 +1,6 @@
 import pytest
 
-from channel_plugins.feishu import connection, frames, intake
+from channel_plugins.feishu import connection, frames, inbox
 from hermit.sdk import NeedsSetup
 from hermit.sdk.testing import until
 from tests.fakes.feishu import GROUP, encode_frame
@@ -50,7 +50,7 @@ async def test_an_internal_error_is_told_from_a_wrong_secret(channel, feishu):
 
 
 async def test_a_slow_look_up_costs_the_quotation_and_not_the_order(channel, feishu, monkeypatch):
-    monkeypatch.setattr(intake, "LOOKUP_SECONDS", 0.2)
+    monkeypatch.setattr(inbox, "LOOKUP_SECONDS", 0.2)
     await channel.connect()
     feishu.hold("get")
     await feishu.say("One", parent_id="om_slow")

@@ -1,12 +1,12 @@
 import pytest
 
-from channel_plugins.github import redelivery
+from channel_plugins.github import catch_up
 from tests.fakes.github import FakeGitHub
 
 
 @pytest.fixture
 async def github(monkeypatch):
-    monkeypatch.setattr(redelivery, "PAUSE_SECONDS", 0)
+    monkeypatch.setattr(catch_up, "PAUSE_SECONDS", 0)
     async with FakeGitHub() as fake:
         yield fake
 

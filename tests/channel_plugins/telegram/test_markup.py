@@ -2,7 +2,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from channel_plugins.telegram.markup import FORMAT, without_pings
+from channel_plugins.telegram.markup import TEXT, without_pings
 from hermit.sdk.markup import render
 from tests.fakes.telegram import Refusal, rendered
 
@@ -27,11 +27,11 @@ PIECES += ['](https://a.example/?a="1"&b)', "](tg://user?id=1)", "https://a.exam
 
 
 def html(markdown):
-    return [part.text for part in render(markdown, FORMAT)]
+    return [part.text for part in render(markdown, TEXT)]
 
 
 def assert_accepted_without_pings(markdown):
-    for part in render(markdown, FORMAT):
+    for part in render(markdown, TEXT):
         assert rendered({"text": part.text, "parse_mode": "HTML"})[2] == []
         assert rendered({"text": without_pings(part.source)})[2] == []
 

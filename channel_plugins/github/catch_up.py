@@ -25,7 +25,7 @@ PERMISSION = (
 _HOOK = re.compile(rf"/(?:repos/{REPOSITORY}|orgs/[A-Za-z0-9_-]+)/hooks/[0-9]{{1,18}}")
 
 
-class Redelivery:
+class CatchUp:
     def __init__(self, api: Api, ctx: ChannelContext) -> None:
         self._api = api
         self._ctx = ctx
@@ -48,7 +48,7 @@ class Redelivery:
                 await self._ctx.state.set("hooks", [*known, hook][-MAX_HOOKS:])
             self._learnt.add(hook)
 
-    async def catch_up(self) -> None:
+    async def run(self) -> None:
         for hook in await self.hooks():
             try:
                 if hook not in self._barred:

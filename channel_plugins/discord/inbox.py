@@ -7,7 +7,7 @@ from datetime import datetime
 
 from channel_plugins.discord.api import Api, ApiError, Json
 from channel_plugins.discord.directory import Directory, channels_in
-from channel_plugins.discord.inbound import Place, read_message
+from channel_plugins.discord.inbound import Place, translate
 from channel_plugins.discord.position import LONGEST_GAP, Position, snowflake
 from hermit.sdk import ChannelContext, Message, RetryLater
 
@@ -17,7 +17,7 @@ THROTTLED_TRIES = 3
 _FORUMS = (15, 16)
 
 
-class Intake:
+class Inbox:
     def __init__(
         self, ctx: ChannelContext, api: Api, directory: Directory, bot_id: str, position: Position
     ) -> None:
@@ -55,7 +55,7 @@ class Intake:
                 position.behind.setdefault(id, (read, server["id"]))
         self._fell_behind.set()
 
-    async def receive(self, events: list[Json]) -> None:
+    async def store(self, events: list[Json]) -> None:
         position, met = self._position, False
         chats = {event["channel_id"]: event for event in reversed(events) if _has_ids(event)}
         for channel, first in chats.items():
@@ -73,7 +73,7 @@ class Intake:
                         await self._catch_up(channel)
         if met:
             await position.save(self._ctx.state)
-        await self._store(events)
+        await self._ingest(events)
 
     async def keep_catching_up(self) -> None:
         behind = self._position.behind
@@ -119,13 +119,13 @@ class Intake:
                 self._ctx.notice(f"Missed messages in chat {channel} cannot be read: {error}")
             page = []
         page.sort(key=lambda event: int(event["id"]))
-        await self._store([{**event, "guild_id": server} for event in page])
+        await self._ingest([{**event, "guild_id": server} for event in page])
         if len(page) < PAGE:
             del behind[channel]
         else:
             behind[channel] = (int(page[-1]["id"]), server)
 
-    async def _store(self, events: list[Json]) -> None:
+    async def _ingest(self, events: list[Json]) -> None:
         places: dict[str, Place] = {}
         readable = list(filter(_has_ids, events))
         for event in readable:
@@ -133,12 +133,12 @@ class Intake:
                 channel = event["channel_id"]
                 places[channel] = await self._directory.place(server, channel)
 
-        def translate(event: Json) -> Message | None:
+        def read(event: Json) -> Message | None:
             if not _has_ids(event):
                 raise ValueError("It names no message or channel.")
-            return read_message(event, self._bot_id, places.get(event["channel_id"]))
+            return translate(event, self._bot_id, places.get(event["channel_id"]))
 
-        await self._ctx.ingest(events, translate)
+        await self._ctx.ingest(events, read)
         for event in readable:
             self._position.advance(event["channel_id"], event.get("guild_id"), int(event["id"]))
 

@@ -8,7 +8,7 @@ from itertools import takewhile
 from weakref import WeakValueDictionary
 
 from channel_plugins.feishu.api import Api, ApiError, Json, path
-from channel_plugins.feishu.inbound import quoted_id, read_event, read_remark
+from channel_plugins.feishu.inbound import quoted_id, read_remark, translate
 from hermit.sdk import Address, ChannelContext, ChannelError, Group, Message, Names, Remark
 
 LOOKUP_SECONDS = 1.2
@@ -16,7 +16,7 @@ _AS_SENT = {"card_msg_content_type": "user_card_content", "with_sender_name": "t
 _UNREADABLE = (LookupError, TypeError, ValueError, AttributeError)
 
 
-class Intake:
+class Inbox:
     def __init__(self, ctx: ChannelContext, api: Api, app_id: str, bot_id: str) -> None:
         self._ctx = ctx
         self._api = api
@@ -25,9 +25,9 @@ class Intake:
         self.names = Names(self._name_of)
         self._chats = WeakValueDictionary[str, asyncio.Lock]()
 
-    async def receive(self, payload: Json) -> None:
+    async def store(self, payload: Json) -> None:
         try:
-            message = read_event(payload, self._bot_id)
+            message = translate(payload, self._bot_id)
         except Exception as error:
             self._ctx.notice(f"Skipped an event that could not be read: {error!r:.200}")
             return
