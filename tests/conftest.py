@@ -15,7 +15,7 @@ from hermit.gateway.turns import prompt, scheduler
 from hermit.scrubber import Scrubber
 from tests.fakes.model import FakeModel
 from tests.support.chat import Chat
-from tests.support.gateway import InProcess, Process, free_port
+from tests.support.gateway import InProcess, Process
 from tests.support.proxy import RecordingProxy
 from tests.support.scripted import ScriptedAgent
 
@@ -88,7 +88,7 @@ async def hermit(transactional_db, settings, agent, hurry, monkeypatch, tmp_path
     # On a busy machine a quick answer must still count as quick; see `eager_previews`.
     if preview.FIRST_DUE > 0.1:
         monkeypatch.setattr(preview, "FIRST_DUE", 30)
-    running = InProcess(free_port())
+    running = InProcess()
     settings.HERMIT_PUBLIC_URL = running.url
     settings.MEDIA_ROOT = tmp_path / "files"
     await running.start()

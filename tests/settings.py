@@ -6,9 +6,16 @@ With TEST_DATABASE=postgresql, on a PostgreSQL and a Redis of its own too.
 import atexit
 import os
 import shutil
+import sys
 import tempfile
 
-_home = tempfile.mkdtemp(prefix="hermit-test-")
+# Some images turn bytecode off, and each process that a test starts would compile Hermit again.
+sys.dont_write_bytecode = False
+os.environ.pop("PYTHONDONTWRITEBYTECODE", None)
+
+# In memory where there is room, since every commit waits for the disk.
+_roomy = os.path.isdir("/dev/shm") and shutil.disk_usage("/dev/shm").free > 1 << 30
+_home = tempfile.mkdtemp(prefix="hermit-test-", dir="/dev/shm" if _roomy else None)
 atexit.register(shutil.rmtree, _home, ignore_errors=True)
 for _name in [name for name in os.environ if name.startswith("HERMIT_")]:
     del os.environ[_name]

@@ -10,17 +10,11 @@ from aiohttp import web
 
 from hermit.sdk.testing import FakeServer
 from tests.support.gateway import Process
-from tests.support.services import quiet_port
 
 SECRET_KEY = "the cluster's secret key"
 
 
 class Server(Process):
-    def __init__(self, home, **env):
-        super().__init__(home, **env)
-        self.port = quiet_port()
-        self.url = f"http://127.0.0.1:{self.port}"
-
     def freeze(self):
         os.kill(self.child.pid, signal.SIGSTOP)
 

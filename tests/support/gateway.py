@@ -2,6 +2,7 @@
 
 import asyncio
 import os
+import shutil
 import signal
 import socket
 import sys
@@ -13,12 +14,13 @@ import uvicorn
 from django.conf import settings
 
 from hermit import installation, runtime, server
+from hermit.environment import SQLITE_FILE
 from hermit.sdk.testing import until
+from tests.support import migrated
+from tests.support.ports import reserved_port
 
-
-def free_port():
-    with socket.create_server(("127.0.0.1", 0)) as probe:
-        return probe.getsockname()[1]
+free_port = reserved_port
+HERMIT = (sys.executable, "-m", "hermit")
 
 
 @dataclass
@@ -31,9 +33,9 @@ class Answer:
 class Client:
     """The REST API. Helpers act on the agent `bot` unless told otherwise."""
 
-    def __init__(self, port):
-        self.port = port
-        self.url = f"http://127.0.0.1:{port}"
+    def __init__(self, port=None):
+        self.port = port or reserved_port(self)
+        self.url = f"http://127.0.0.1:{self.port}"
         self.token = settings.HERMIT_ADMIN_TOKEN
 
     async def call(self, method, path, json=None, *, token=None, headers=None, **options):
@@ -129,8 +131,8 @@ class InProcess(Client):
 class Process(Client):
     """The real command, on its own data folder."""
 
-    def __init__(self, home, command=(sys.executable, "-m", "hermit"), **env):
-        super().__init__(free_port())
+    def __init__(self, home, command=HERMIT, **env):
+        super().__init__()
         self.home, self.command, self.child = home, command, None
         self.env = {
             **os.environ,
@@ -154,7 +156,12 @@ class Process(Client):
         output, _ = await child.communicate()
         return child.returncode, output.decode()
 
-    async def start(self, *arguments):
+    async def start(self, *arguments, from_nothing=False):
+        """A first start finds its tables made, unless `from_nothing` or by another command."""
+        database = self.home / SQLITE_FILE
+        embedded = not self.env.get("HERMIT_DATABASE_URL")
+        if embedded and self.command == HERMIT and not (from_nothing or database.exists()):
+            shutil.copy(await asyncio.to_thread(migrated.sqlite_file), database)
         with self._log.open("ab") as log:
             self.child = await self._spawn(arguments or ("serve", "--port", str(self.port)), log)
         await until(self._is_up, 90, "the server to start")

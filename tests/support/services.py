@@ -7,7 +7,6 @@ import os
 import pwd
 import shutil
 import signal
-import socket
 import subprocess
 import tempfile
 import time
@@ -16,6 +15,8 @@ from pathlib import Path
 
 import psycopg
 import redis
+
+from tests.support.ports import reserved_port
 
 
 class NotInstalled(Exception):
@@ -31,7 +32,7 @@ class Service:
 
     def __enter__(self):
         self.folder = Path(tempfile.mkdtemp(prefix="hermit-service-"))
-        self.port = quiet_port()
+        self.port = reserved_port(self)
         try:
             self.prepare()
             self.start()
@@ -76,11 +77,11 @@ class Postgres(Service):
     def url(self):
         return f"postgresql://hermit@127.0.0.1:{self.port}/postgres"
 
-    def new_database(self):
+    def new_database(self, template="template1"):
         """Its URL."""
         name = f"hermit{next(self._names)}"
         with psycopg.connect(self.url, autocommit=True) as connection:
-            connection.execute(f"CREATE DATABASE {name}")
+            connection.execute(f"CREATE DATABASE {name} TEMPLATE {template}")
         return f"{self.url.rpartition('/')[0]}/{name}"
 
     def prepare(self):
@@ -132,20 +133,6 @@ def shared(kind):
     service = kind().__enter__()
     atexit.register(service.__exit__)
     return service
-
-
-_ports = itertools.count(os.getpid() * 97)
-
-
-def quiet_port():
-    """Below those given to clients, one of which could take it while its server is down."""
-    while True:
-        port = 12_000 + next(_ports) % 18_000
-        try:
-            socket.create_server(("127.0.0.1", port)).close()
-        except OSError:
-            continue
-        return port
 
 
 def _program(name, *folders):

@@ -5,7 +5,7 @@ import pytest
 from tests.support.cluster import Server, Worker
 from tests.support.gateway import Process
 from tests.support.plugins import plugin_source
-from tests.support.services import quiet_port
+from tests.support.ports import reserved_port
 
 
 async def refusal(node, *arguments):
@@ -31,7 +31,7 @@ async def test_a_process_unlike_the_cluster_is_refused(cluster):
 
 
 async def test_a_database_that_cannot_be_reached_is_named(tmp_path, redis):
-    url = f"postgresql://hermit:hunter2hunter2@127.0.0.1:{quiet_port()}/hermit"
+    url = f"postgresql://hermit:hunter2hunter2@127.0.0.1:{reserved_port()}/hermit"
     node = Process(tmp_path / "home", HERMIT_DATABASE_URL=url, HERMIT_REDIS_URL=redis.url)
     output = await refusal(node, "worker")
     assert "HERMIT_DATABASE_URL: cannot reach" in output and "hunter2" not in output
