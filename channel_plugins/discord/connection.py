@@ -6,10 +6,7 @@ import sys
 import time
 from contextlib import suppress
 from itertools import groupby
-from typing import Any, NoReturn
 
-import orjson
-from aiohttp import ClientWSTimeout, WSMsgType
 from yarl import URL
 
 from channel_plugins.discord import checks
@@ -26,9 +23,10 @@ from hermit.sdk import (
     Refused,
     RetryLater,
     StorageError,
-    read_json,
     together,
 )
+from hermit.sdk.gaps import skipping
+from hermit.sdk.sockets import SocketClosed, open_socket
 
 IDENTIFY_BURST = 20
 IDENTIFY_SECONDS = 120
@@ -51,7 +49,7 @@ _FATAL = {
     4013: "Discord refused the intents as invalid (4013). Update Hermit.",
     4014: f"Discord refused an intent (4014). {checks.INTENT_ADVICE} Then restart the channel.",
 }
-_SOCKET = {"autoclose": False, "max_msg_size": 64 << 20, "timeout": ClientWSTimeout(ws_close=1)}
+_SOCKET: Json = {"autoclose": False, "max_msg_size": 64 << 20}
 
 
 class Connection:
@@ -101,13 +99,13 @@ class Connection:
             # If this address is dead, the next attempt goes to the general one.
             own_url, session["url"] = session["url"], ""
         address = str(url.update_query(v=10, encoding="json"))
-        async with self._ctx.http.websocket(address, **_SOCKET) as self._socket:
+        async with open_socket(self._ctx, address, **_SOCKET) as self._socket:
             if session:
                 session["url"] = own_url
             try:
                 await self._converse()
             finally:
-                await self._socket.close(code=_KEEP_SESSION)
+                await self._socket.raw.close(code=_KEEP_SESSION)
 
     async def _address(self) -> str:
         gateway = await self._api.call("GET", "/gateway/bot")
@@ -152,31 +150,31 @@ class Connection:
         if session := self._position.session:
             self._unanswered_resumes += 1
             resume = {"token": token, "session_id": session["id"], "seq": session["seq"]}
-            await self._send(_RESUME, resume)
+            await self._socket.send({"op": _RESUME, "d": resume})
             return
         paid_until = max(await state.get("identifies", 0), time.time())
         await state.set("identifies", paid_until + IDENTIFY_SECONDS)
         await state.delete(checks.DEAF)
         client = {"os": sys.platform, "browser": "hermit", "device": "hermit"}
         identify = {"token": token, "intents": self._intents, "properties": client}
-        await self._send(_IDENTIFY, identify)
+        await self._socket.send({"op": _IDENTIFY, "d": identify})
 
     async def _listen(self, events: asyncio.Queue[Json]) -> None:
         try:
             while True:
                 frame = await self._next()
-                if frame["op"] == _DISPATCH:
+                if (op := frame.get("op")) == _DISPATCH:
                     self._unanswered_resumes = 0
                     await events.put(frame)
-                elif frame["op"] == _ACK:
+                elif op == _ACK:
                     self._answered = True
                     if self._established.is_set():
                         self._alive()
-                elif frame["op"] == _HEARTBEAT:
+                elif op == _HEARTBEAT:
                     await self._send_heartbeat()
-                elif frame["op"] == _RECONNECT or (frame["op"] == _INVALID and frame.get("d")):
+                elif op == _RECONNECT or (op == _INVALID and frame.get("d")):
                     raise RetryLater("Discord asked Hermit to reconnect.")
-                elif frame["op"] == _INVALID:
+                elif op == _INVALID:
                     raise _SessionLost("Discord ended the session.")
         except (RetryLater, Refused, NeedsSetup) as error:
             # What has arrived may never be sent again.
@@ -186,14 +184,16 @@ class Connection:
             raise
 
     async def _next(self) -> Json:
-        while True:
-            message = await self._socket.receive()
-            if message.type not in (WSMsgType.TEXT, WSMsgType.BINARY):
-                _raise_for_close(message.data if message.type is WSMsgType.CLOSE else None)
-            with suppress(ValueError):
-                if isinstance(frame := read_json(message.data), dict) and "op" in frame:
-                    return frame
-            self._ctx.notice("Skipped a frame from Discord that could not be read.")
+        try:
+            return await self._socket.receive_json()
+        except SocketClosed as closed:
+            if closed.code == 4004:
+                raise NeedsSetup(BAD_TOKEN, field="bot_token") from None
+            if closed.code in _FATAL:
+                raise Refused(_FATAL[closed.code]) from None
+            if closed.code in _SESSION_LOST:
+                raise _SessionLost(f"Discord ended the session ({closed.code}).") from None
+            raise
 
     async def _beat(self, interval: float) -> None:
         await asyncio.sleep(interval * random.random())
@@ -241,14 +241,12 @@ class Connection:
             self._establish()
             await self._position.save(self._ctx.state)
             return
-        try:
+        with skipping(self._ctx.notice, f"a {kind} event"):
             self._directory.learn(kind, data)
             if kind == "GUILD_CREATE":
                 self._inbox.server_arrived(data)
             elif kind == "INTERACTION_CREATE":
                 await self._commands.over_gateway(data)
-        except (LookupError, TypeError, ValueError, AttributeError) as error:
-            self._ctx.notice(f"Skipped a {kind} event that could not be read: {error!r:.200}")
 
     def _establish(self) -> None:
         self._established.set()
@@ -260,23 +258,8 @@ class Connection:
 
     async def _send_heartbeat(self) -> None:
         session = self._position.session
-        await self._send(_HEARTBEAT, session["seq"] if session else None)
-
-    async def _send(self, op: int, data: Any) -> None:
-        # The listener finds out why it closed.
-        with suppress(ConnectionError):
-            await self._socket.send_str(orjson.dumps({"op": op, "d": data}).decode())
+        await self._socket.send({"op": _HEARTBEAT, "d": session["seq"] if session else None})
 
 
 class _SessionLost(RetryLater):
     pass
-
-
-def _raise_for_close(code: int | None) -> NoReturn:
-    if code == 4004:
-        raise NeedsSetup(BAD_TOKEN, field="bot_token")
-    if code in _FATAL:
-        raise Refused(_FATAL[code])
-    if code in _SESSION_LOST:
-        raise _SessionLost(f"Discord ended the session ({code}).")
-    raise RetryLater(f"Discord closed the connection ({code})." if code else "The line dropped.")

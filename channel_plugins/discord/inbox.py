@@ -8,8 +8,9 @@ from datetime import datetime
 from channel_plugins.discord.api import Api, ApiError, Json
 from channel_plugins.discord.directory import Directory, channels_in
 from channel_plugins.discord.inbound import Place, translate
-from channel_plugins.discord.position import LONGEST_GAP, Position, snowflake
+from channel_plugins.discord.position import LONGEST_GAP, LONGEST_GAP_DAYS, Position, snowflake
 from hermit.sdk import ChannelContext, Message, RetryLater
+from hermit.sdk.gaps import catch_up_from
 
 PAGE = 100
 RETRY_SECONDS = 5.0
@@ -32,13 +33,12 @@ class Inbox:
 
     def session_began(self) -> None:
         """Discord replays nothing in a new session, so every known chat may have a gap."""
-        position, now, oldest = self._position, time.time(), 0
+        position = self._position
         if not position.alive:
             return
-        if now - position.alive > LONGEST_GAP:
-            oldest = position.horizon
-            self._ctx.notice("Hermit was away for over a day. It caught up on the last 24 hours.")
-        position.gap_ended = now
+        since = catch_up_from(self._ctx.notice, position.alive, LONGEST_GAP_DAYS)
+        oldest = position.horizon if since > position.alive else 0
+        position.gap_ended = time.time()
         for channel, (newest, server) in reversed(position.chats.items()):
             position.behind.setdefault(channel, (max(newest, oldest), server))
         self._fell_behind.set()

@@ -2,13 +2,10 @@
 
 import asyncio
 import time
-from contextlib import suppress
 from typing import Any
 
 import orjson
-from aiohttp import ClientWebSocketResponse, ClientWSTimeout, WSMsgType
 from cachetools import TTLCache
-from google.protobuf.message import DecodeError
 from yarl import URL
 
 from channel_plugins.feishu import frames
@@ -16,6 +13,9 @@ from channel_plugins.feishu.api import Api, ApiError, Json
 from channel_plugins.feishu.config import FeishuConfig
 from channel_plugins.feishu.inbox import Inbox
 from hermit.sdk import ChannelContext, Ready, RetryLater, read_json, together
+from hermit.sdk.gaps import skipping
+from hermit.sdk.sockets import Socket, open_socket
+from hermit.sdk.tasks import Background
 
 PING_SECONDS = 120
 """Until the platform names its own interval."""
@@ -32,8 +32,8 @@ async def connect(
 ) -> None:
     endpoint = await _endpoint(config, ctx, api)
     service = int(URL(endpoint["URL"]).query.get("service_id", 0))
-    async with ctx.http.websocket(endpoint["URL"], timeout=ClientWSTimeout(ws_close=1)) as socket:
-        connection = _Connection(ctx, inbox, socket, ready)
+    async with open_socket(ctx, endpoint["URL"]) as socket:
+        connection = Connection(ctx, inbox, socket, ready)
         connection.configure(endpoint.get("ClientConfig"))
         ready()
         await together(connection.ping(service), connection.listen())
@@ -53,10 +53,8 @@ async def _endpoint(config: FeishuConfig, ctx: ChannelContext, api: Api) -> Json
     return endpoint
 
 
-class _Connection:
-    def __init__(
-        self, ctx: ChannelContext, inbox: Inbox, socket: ClientWebSocketResponse, ready: Ready
-    ) -> None:
+class Connection:
+    def __init__(self, ctx: ChannelContext, inbox: Inbox, socket: Socket, ready: Ready) -> None:
         self._ctx = ctx
         self._inbox = inbox
         self._socket = socket
@@ -64,7 +62,6 @@ class _Connection:
         self._interval: float = PING_SECONDS
         self._heard = asyncio.Event()
         self._room = asyncio.Semaphore(EVENTS_AT_ONCE)
-        self._storing: set[asyncio.Task[None]] = set()
         self._fragments = TTLCache[str, dict[int, bytes]](32, 10)
 
     def configure(self, settings: Json | None) -> None:
@@ -75,7 +72,7 @@ class _Connection:
     async def ping(self, service: int) -> None:
         while True:
             self._heard.clear()
-            await self._send(frames.ping(service))
+            await self._socket.send(frames.ping(service))
             try:
                 async with asyncio.timeout(PONG_SECONDS):
                     await self._heard.wait()
@@ -85,30 +82,20 @@ class _Connection:
             await asyncio.sleep(self._interval)
 
     async def listen(self) -> None:
-        try:
-            await self._read()
-        finally:
-            for task in self._storing:
-                task.cancel()
-            await asyncio.gather(*self._storing, return_exceptions=True)
+        async with Background() as tasks:
+            while True:
+                if isinstance(data := await self._socket.receive(), bytes):
+                    self._heard.set()
+                    with skipping(self._ctx.notice, "a frame"):
+                        await self._read(frames.Frame.FromString(data), tasks)
 
-    async def _read(self) -> None:
-        async for message in self._socket:
-            if message.type is not WSMsgType.BINARY:
-                continue
-            self._heard.set()
-            try:
-                frame = frames.Frame.FromString(message.data)
-                headers = {header.key: header.value for header in frame.headers}
-                if frame.method == frames.CONTROL:
-                    self.configure(read_json(frame.payload or b"{}"))
-                elif headers["type"] == "event" and (whole := self._whole(frame, headers)):
-                    await self._room.acquire()
-                    self._storing.add(task := asyncio.create_task(self._store(frame, whole)))
-                    task.add_done_callback(self._storing.discard)
-            except (DecodeError, LookupError, ValueError, AttributeError) as error:
-                self._ctx.notice(f"Skipped a frame that could not be read: {error!r:.200}")
-        raise RetryLater("The platform closed the connection.")
+    async def _read(self, frame: Any, tasks: Background) -> None:
+        headers = {header.key: header.value for header in frame.headers}
+        if frame.method == frames.CONTROL:
+            self.configure(read_json(frame.payload or b"{}"))
+        elif headers["type"] == "event" and (whole := self._whole(frame, headers)):
+            await self._room.acquire()
+            tasks.spawn(self._store(frame, whole))
 
     def _whole(self, frame: Any, headers: dict[str, str]) -> bytes | None:
         """A large event comes in fragments, in any order. Only the last is acknowledged."""
@@ -137,9 +124,4 @@ class _Connection:
             self._room.release()
         frame.headers.add(key="biz_rt", value=str(round((time.monotonic() - began) * 1000)))
         frame.payload = orjson.dumps({"code": status})
-        await self._send(frame.SerializePartialToString())
-
-    async def _send(self, frame: bytes) -> None:
-        # The listener notices a closed socket.
-        with suppress(ConnectionError):
-            await self._socket.send_bytes(frame)
+        await self._socket.send(frame.SerializePartialToString())

@@ -6,10 +6,9 @@ from collections.abc import Iterator
 from dataclasses import dataclass, field
 from typing import Any
 
+from channel_plugins.feishu.api import Json
 from channel_plugins.feishu.config import EVENT
 from hermit.sdk import Attachment, Group, Message, Remark, Sender, read_json, unix_time
-
-Json = dict[str, Any]
 
 _MENTION = re.compile(r"(@_user_\d+|@_all)( ?)")
 _UNSUPPORTED = {

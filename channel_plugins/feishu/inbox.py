@@ -10,6 +10,7 @@ from weakref import WeakValueDictionary
 from channel_plugins.feishu.api import Api, ApiError, Json, path
 from channel_plugins.feishu.inbound import quoted_id, read_remark, translate
 from hermit.sdk import Address, ChannelContext, ChannelError, Group, Message, Names, Remark
+from hermit.sdk.gaps import skipping
 
 LOOKUP_SECONDS = 1.2
 _AS_SENT = {"card_msg_content_type": "user_card_content", "with_sender_name": "true"}
@@ -26,11 +27,9 @@ class Inbox:
         self._chats = WeakValueDictionary[str, asyncio.Lock]()
 
     async def store(self, payload: Json) -> None:
-        try:
+        message = None
+        with skipping(self._ctx.notice):
             message = translate(payload, self._bot_id)
-        except Exception as error:
-            self._ctx.notice(f"Skipped an event that could not be read: {error!r:.200}")
-            return
         if message is None:
             return
         deadline = asyncio.get_running_loop().time() + LOOKUP_SECONDS

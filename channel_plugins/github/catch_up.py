@@ -4,15 +4,18 @@ import asyncio
 import re
 import time
 from collections.abc import Mapping
+from functools import partial
 
 from channel_plugins.github.api import Api, Json, linked_page, moment
 from channel_plugins.github.inbound import REPOSITORY, is_wanted
 from hermit.sdk import ChannelContext, Refused
+from hermit.sdk.gaps import catch_up_from
+from hermit.sdk.paging import pages
 
 APP_HOOK = "/app/hook"
 MAX_HOOKS = 100
 PAGES = 20
-KEPT_SECONDS = 3 * 86400
+KEPT_DAYS = 3
 """How long GitHub can repeat a delivery."""
 OVERLAP_SECONDS = 120
 """Deliveries reach the log late, and clocks differ."""
@@ -64,9 +67,8 @@ class CatchUp:
         state, now = self._ctx.state, time.time()
         # On its first run a channel does not answer what was said before it existed.
         if since := await state.get(f"since:{hook}"):
-            if now - since > KEPT_SECONDS:
-                self._ctx.notice("GitHub keeps deliveries for three days; older ones are lost.")
-            failed = await self._failed(hook, max(since - OVERLAP_SECONDS, now - KEPT_SECONDS))
+            since = catch_up_from(self._ctx.notice, since - OVERLAP_SECONDS, KEPT_DAYS)
+            failed = await self._failed(hook, since)
             for position, delivery in enumerate(failed):
                 await asyncio.sleep(PAUSE_SECONDS if position else 0)
                 try:
@@ -80,17 +82,15 @@ class CatchUp:
 
     async def _failed(self, hook: str, since: float) -> list[int]:
         """One delivery for each event that never arrived, oldest first."""
-        query: Json | None = {"per_page": 100}
+        read = partial(self._api.call, "GET", f"{hook}/deliveries", params={"per_page": 100})
+        warn = partial(self._ctx.notice, f"Only {PAGES} pages of {hook}'s deliveries were checked.")
         log: list[Json] = []
-        for _ in range(PAGES):
-            page = await self._api.call("GET", f"{hook}/deliveries", params=query)
+        async for page in pages(read, "params", partial(linked_page, relation="next"), PAGES, warn):
             entries = page.json()
             recent = [entry for entry in entries if moment(entry["delivered_at"]) >= since]
             log += recent
-            if len(recent) < len(entries) or not (query := linked_page(page, "next")):
+            if len(recent) < len(entries):
                 break
-        else:
-            self._ctx.notice(f"Only the last {len(log):,} deliveries of {hook} were checked.")
         arrived = {entry["guid"] for entry in log if 200 <= entry["status_code"] < 300}
         failed = {
             entry["guid"]: entry["id"]

@@ -1,8 +1,11 @@
 """What was said in an issue, pull request or review thread before the bot was called."""
 
+from functools import partial
+
 from channel_plugins.github.api import Api, Json, linked_page
 from channel_plugins.github.inbound import Reader
 from hermit.sdk import Address, ChannelContext, ChannelError, Remark, Sender
+from hermit.sdk.paging import pages
 
 COMMENTS = 25
 PAGE = 100
@@ -47,11 +50,11 @@ async def _last_comments(api: Api, address: Address) -> list[Json]:
 
 async def _review_thread(api: Api, address: Address) -> list[Json]:
     path, root = f"/pulls/{address['number']}/comments", address["root"]
-    query: Json | None = {"per_page": PAGE, "sort": "created", "direction": "desc"}
+    query = {"per_page": PAGE, "sort": "created", "direction": "desc"}
+    read = partial(api.in_repo, address, "GET", path, params=query)
     thread: list[Json] = []
-    for _ in range(REVIEW_PAGES):
-        page = await api.in_repo(address, "GET", path, params=query)
+    async for page in pages(read, "params", partial(linked_page, relation="next"), REVIEW_PAGES):
         thread += [it for it in page.json() if root in (it["id"], it.get("in_reply_to_id"))]
-        if any(it["id"] == root for it in thread) or not (query := linked_page(page, "next")):
+        if any(it["id"] == root for it in thread):
             break
     return sorted(thread, key=lambda comment: comment["id"])

@@ -10,6 +10,7 @@ from channel_plugins.github.catch_up import CatchUp
 from channel_plugins.github.files import Files
 from channel_plugins.github.inbound import EVENTS, Reader, is_wanted
 from hermit.sdk import ChannelContext, HttpError, Message, Request, Response, require_match
+from hermit.sdk.gaps import skipping
 
 PATH = "/events"
 MAX_BODY_BYTES = 25 << 20
@@ -59,15 +60,13 @@ class Webhook:
         return request.json()
 
     async def _read(self, event: str, payload: Json) -> Message | None:
-        try:
+        message = None
+        with skipping(self._ctx.notice, f"an event ({event})"):
             read, written = self._reader.translate, payload[EVENTS[event][0]]
             long = len(written.get("body") or "") > PARSED_ON_LOOP
             message = (
                 await asyncio.to_thread(read, event, payload) if long else read(event, payload)
             )
-        except (LookupError, TypeError, ValueError, AttributeError) as error:
-            self._ctx.notice(f"Skipped an event that could not be read: {event}, {error!r:.200}")
-            return None
         bot = self._ctx.account
         if message and message.sender and bot and message.sender.id == bot.id:
             self._ctx.notice(

@@ -3,15 +3,18 @@
 import asyncio
 import time
 from collections.abc import AsyncIterator
+from functools import partial
 
 from channel_plugins.slack.api import Api, Json, next_cursor
 from channel_plugins.slack.inbox import Inbox
 from hermit.sdk import ChannelContext, Refused, RetryLater
+from hermit.sdk.gaps import catch_up_from
+from hermit.sdk.paging import pages
 
 MARK_SECONDS = 60.0
 OVERLAP_SECONDS = 120
 """A socket can be dead for a while before that shows, and clocks differ."""
-LONGEST_GAP_SECONDS = 24 * 3600
+LONGEST_GAP_DAYS = 1
 PAGE = 200
 PAGES = 10
 ATTEMPTS = 5
@@ -27,9 +30,8 @@ class CatchUp:
         """While connected: fill the gap, then keep a mark of how far everything was heard."""
         state, now = self._ctx.state, time.time()
         if since := await state.get("heard_until"):
-            if now - since > LONGEST_GAP_SECONDS:
-                self._ctx.notice("The channel was off for over a day; only the last day is read.")
-            while not await self._filled(max(since, now - LONGEST_GAP_SECONDS)):
+            since = catch_up_from(self._ctx.notice, since, LONGEST_GAP_DAYS)
+            while not await self._filled(since):
                 await asyncio.sleep(MARK_SECONDS)
         while True:
             since = max(since or now, time.time() - OVERLAP_SECONDS)
@@ -78,15 +80,12 @@ class CatchUp:
         new = {event["ts"]: event for event in events if float(event["ts"]) > since}
         return [new[ts] for ts in sorted(new, key=float)]
 
-    async def _pages(self, method: str, what: str, **arguments: str) -> AsyncIterator[Json]:
-        cursor = None
-        for _ in range(PAGES):
-            yield (page := await self._read(method, limit=PAGE, cursor=cursor, **arguments))
-            if not (cursor := next_cursor(page)):
-                return
-        self._ctx.notice(f"Only {PAGES} pages of {what} were read, so messages may be missing.")
+    def _pages(self, method: str, what: str, **arguments: str) -> AsyncIterator[Json]:
+        warning = f"Only {PAGES} pages of {what} were read, so messages may be missing."
+        read = partial(self._read, method, limit=PAGE, **arguments)
+        return pages(read, "cursor", next_cursor, PAGES, partial(self._ctx.notice, warning))
 
-    async def _read(self, method: str, **arguments: str | int | None) -> Json:
+    async def _read(self, method: str, **arguments: str | int) -> Json:
         for attempt in range(1, ATTEMPTS):
             try:
                 return await self._api.call(method, (), **arguments)

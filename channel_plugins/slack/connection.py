@@ -5,16 +5,14 @@ revoked token could not be shown, and it closes the old socket before it opens t
 """
 
 import asyncio
-from collections.abc import Coroutine
 from contextlib import suppress
-from typing import Any
-
-from aiohttp import ClientWebSocketResponse, WSMsgType
 
 from channel_plugins.slack.api import Api, Json
 from channel_plugins.slack.catch_up import CatchUp
 from channel_plugins.slack.inbox import Inbox
-from hermit.sdk import ChannelContext, NeedsSetup, Ready, RetryLater, StorageError, read_json
+from hermit.sdk import ChannelContext, NeedsSetup, Ready, RetryLater, StorageError, together
+from hermit.sdk.sockets import Socket, open_socket
+from hermit.sdk.tasks import Background
 
 PING_SECONDS = 10.0
 SILENCE_SECONDS = 35.0
@@ -28,7 +26,6 @@ class Connection:
         self._api = api
         self._inbox = inbox
         self._ctx = ctx
-        self._tasks: set[asyncio.Task[None]] = set()
 
     async def connect(self, ready: Ready) -> None:
         await self._api.identify()
@@ -42,34 +39,24 @@ class Connection:
             await receiving.wait()
             await CatchUp(self._api, self._inbox, self._ctx).run()
 
-        try:
-            jobs = [self._spawn(self._watch_token()), self._spawn(catch_up())]
-            if self._api.config.app_token:
-                jobs.append(self._spawn(self._keep_a_socket(alive)))
-            else:
-                alive()
-            ended, _ = await asyncio.wait(jobs, return_when=asyncio.FIRST_COMPLETED)
-            await asyncio.gather(*ended)
-        finally:
-            for task in self._tasks:
-                task.cancel()
-            await asyncio.gather(*self._tasks, return_exceptions=True)
+        parts = [self._watch_token(), catch_up()]
+        if self._api.config.app_token:
+            parts.append(self._keep_a_socket(alive))
+        else:
+            alive()
+        await together(*parts)
 
     async def _keep_a_socket(self, ready: Ready) -> None:
         first = True
-        while True:
-            retiring: asyncio.Future[None] = asyncio.get_running_loop().create_future()
-            socket = self._spawn(self._listen(ready, retiring, first))
-            await asyncio.wait([socket, retiring], return_when=asyncio.FIRST_COMPLETED)
-            if not retiring.done():
-                return socket.result()
-            first = False
-
-    def _spawn(self, work: Coroutine[Any, Any, None]) -> asyncio.Task[None]:
-        task = asyncio.create_task(work)
-        self._tasks.add(task)
-        task.add_done_callback(self._tasks.discard)
-        return task
+        async with Background() as self._tasks:
+            while True:
+                retiring: asyncio.Future[None] = asyncio.get_running_loop().create_future()
+                listening = self._tasks.spawn(self._listen(ready, retiring, first))
+                await asyncio.wait([listening, retiring], return_when=asyncio.FIRST_COMPLETED)
+                if not retiring.done():
+                    return listening.result()
+                self._tasks.spawn(_retire(listening))
+                first = False
 
     async def _watch_token(self) -> None:
         """Once the app is uninstalled no events come, though the socket still answers pings."""
@@ -84,42 +71,31 @@ class Connection:
     async def _listen(self, ready: Ready, retiring: asyncio.Future[None], first: bool) -> None:
         """After `retiring` is set, it goes on beside its successor until Slack closes it."""
         loop, url = asyncio.get_running_loop(), await self._api.socket_url()
-        async with self._ctx.http.websocket(url, autoping=False) as socket:
-            opened, pings = loop.time(), self._spawn(_ping(socket))
-            try:
-                async for frame in socket:
-                    if frame.type is WSMsgType.PING:
-                        await socket.pong(frame.data)
-                    elif frame.type is WSMsgType.PONG and not retiring.done():
-                        ready()
-                    elif frame.type is WSMsgType.TEXT:
-                        envelope = self._read(frame.data)
-                        if "envelope_id" in envelope:
-                            self._spawn(self._store(socket, envelope))
-                        elif envelope.get("type") == "hello":
-                            ready()
-                            self._warn_of_rivals(envelope.get("num_connections", 1) if first else 1)
-                        elif envelope.get("type") == "disconnect" and not retiring.done():
-                            _require_routine(envelope.get("reason"), loop.time() - opened)
-                            retiring.set_result(None)
-                            self._spawn(_close_later(socket))
-            finally:
-                pings.cancel()
 
-    def _read(self, frame: str) -> Json:
-        with suppress(ValueError):
-            if isinstance(envelope := read_json(frame), dict):
-                return envelope
-        self._ctx.notice("Skipped a frame that is not a JSON object.")
-        return {}
+        def alive() -> None:
+            if not retiring.done():
+                ready()
 
-    async def _store(self, socket: ClientWebSocketResponse, envelope: Json) -> None:
+        async with open_socket(self._ctx, url, ping_seconds=PING_SECONDS, alive=alive) as socket:
+            opened = loop.time()
+            while True:
+                envelope = await socket.receive_json()
+                if "envelope_id" in envelope:
+                    self._tasks.spawn(self._store(socket, envelope))
+                elif envelope.get("type") == "hello":
+                    ready()
+                    self._warn_of_rivals(envelope.get("num_connections", 1) if first else 1)
+                elif envelope.get("type") == "disconnect" and not retiring.done():
+                    _require_routine(envelope.get("reason"), loop.time() - opened)
+                    retiring.set_result(None)
+
+    async def _store(self, socket: Socket, envelope: Json) -> None:
         """Slack sends an envelope again unless it is acknowledged."""
         try:
             if envelope.get("type") == "events_api" and isinstance(envelope.get("payload"), dict):
                 await self._inbox.store(envelope["payload"])
-            await socket.send_json({"envelope_id": envelope["envelope_id"]})
-        except (StorageError, ConnectionError) as error:
+            await socket.send({"envelope_id": envelope["envelope_id"]})
+        except StorageError as error:
             self._ctx.log.warning("An event was not acknowledged: %s", error)
 
     def _warn_of_rivals(self, connections: int) -> None:
@@ -137,13 +113,6 @@ def _require_routine(reason: str | None, age: float) -> None:
         raise RetryLater(f"Slack ended the connection ({reason}).")
 
 
-async def _ping(socket: ClientWebSocketResponse) -> None:
-    with suppress(ConnectionError):
-        while True:
-            await asyncio.sleep(PING_SECONDS)
-            await socket.ping()
-
-
-async def _close_later(socket: ClientWebSocketResponse) -> None:
-    await asyncio.sleep(HANDOVER_SECONDS)
-    await socket.close()
+async def _retire(listening: asyncio.Task[None]) -> None:
+    with suppress(RetryLater, TimeoutError):
+        await asyncio.wait_for(listening, HANDOVER_SECONDS)

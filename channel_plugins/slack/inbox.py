@@ -1,11 +1,13 @@
 """Stores events from the socket and the webhook alike, and reads what was said before them."""
 
 import asyncio
+from functools import partial
 from weakref import WeakValueDictionary
 
 from channel_plugins.slack import inbound
 from channel_plugins.slack.api import Api, Json, next_cursor
 from hermit.sdk import Account, Address, ChannelContext, Names, Remark
+from hermit.sdk.paging import pages
 
 NAME_SECONDS = 1.0
 """Of the three that Slack allows for an acknowledgement."""
@@ -54,15 +56,9 @@ class Inbox:
 
     async def _replies(self, **where: str) -> list[Json]:
         """Slack lists them oldest first, and repeats the root on every page."""
-        events: dict[str, Json] = {}
-        cursor = None
-        for _ in range(THREAD_PAGES):
-            page = await self._api.call(
-                "conversations.replies", (), limit=THREAD_PAGE, cursor=cursor, **where
-            )
-            events |= {event["ts"]: event for event in page["messages"]}
-            if not (cursor := next_cursor(page)):
-                break
+        read = partial(self._api.call, "conversations.replies", (), limit=THREAD_PAGE, **where)
+        listed = pages(read, "cursor", next_cursor, THREAD_PAGES)
+        events = {event["ts"]: event async for page in listed for event in page["messages"]}
         return list(events.values())
 
     async def _wait_for_names(self, event: Json) -> None:

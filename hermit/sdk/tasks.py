@@ -2,7 +2,27 @@
 
 import asyncio
 from collections.abc import Coroutine
-from typing import Any
+from typing import Any, Self
+
+
+class Background:
+    """Tasks that are cancelled, and awaited, when its `async with` ends. One may fail alone."""
+
+    def __init__(self) -> None:
+        self._tasks: set[asyncio.Task[None]] = set()
+
+    def spawn(self, work: Coroutine[Any, Any, None]) -> asyncio.Task[None]:
+        self._tasks.add(task := asyncio.create_task(work))
+        task.add_done_callback(self._tasks.discard)
+        return task
+
+    async def __aenter__(self) -> Self:
+        return self
+
+    async def __aexit__(self, *exc: object) -> None:
+        for task in self._tasks:
+            task.cancel()
+        await asyncio.gather(*self._tasks, return_exceptions=True)
 
 
 async def together(*parts: Coroutine[Any, Any, None]) -> None:
@@ -10,10 +30,5 @@ async def together(*parts: Coroutine[Any, Any, None]) -> None:
 
     Unlike `TaskGroup`, it keeps the error's class, and before Python 3.13 it loses no cancellation.
     """
-    tasks = [asyncio.create_task(part) for part in parts]
-    try:
-        await asyncio.gather(*tasks)
-    finally:
-        for task in tasks:
-            task.cancel()
-        await asyncio.gather(*tasks, return_exceptions=True)
+    async with Background() as tasks:
+        await asyncio.gather(*map(tasks.spawn, parts))

@@ -3,6 +3,7 @@ import asyncio
 import pytest
 
 from hermit.sdk import RetryLater, together
+from hermit.sdk.tasks import Background
 
 
 async def test_a_failure_ends_the_other_parts_and_keeps_its_class():
@@ -20,3 +21,15 @@ async def test_a_failure_ends_the_other_parts_and_keeps_its_class():
     with pytest.raises(RetryLater):
         await together(listen(), beat())
     assert ended == ["listen"] and not asyncio.current_task().cancelling()
+
+
+async def test_background_tasks_fail_alone_and_end_with_the_block():
+    async def fail():
+        raise RetryLater("Closed.")
+
+    async with Background() as tasks:
+        waiting = tasks.spawn(asyncio.Event().wait())
+        with pytest.raises(RetryLater):
+            await tasks.spawn(fail())
+        assert not waiting.done()
+    assert waiting.cancelled()

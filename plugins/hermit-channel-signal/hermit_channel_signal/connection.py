@@ -7,11 +7,12 @@ storage, and the only way to make messages wait is to hang up between two of the
 import asyncio
 import time
 from contextlib import suppress
-from typing import Any
+from functools import partial
 
-from aiohttp import ClientError, ClientWebSocketResponse, ClientWSTimeout, WSMsgType
+from aiohttp import ClientError, ClientWSTimeout, WSMsgType
 
 from hermit.sdk import ChannelContext, Ready, Refused, RetryLater, StorageError
+from hermit.sdk.sockets import Socket, SocketClosed, open_socket
 from hermit_channel_signal.api import Service, can_wait
 from hermit_channel_signal.gaps import Gaps
 from hermit_channel_signal.inbox import Inbox
@@ -71,7 +72,10 @@ class Connection:
         await self._require_storage()
         url = f"ws{self._service.url[4:]}/v1/receive/{self._service.account}"
         timeout = ClientWSTimeout(ws_close=QUIET_SECONDS)
-        async with self._ctx.http.websocket(url, autoping=False, timeout=timeout) as socket:
+        alive = partial(self._hear, ready)
+        async with open_socket(
+            self._ctx, url, ping_seconds=HEARTBEAT_SECONDS, alive=alive, timeout=timeout
+        ) as socket:
             self._gaps.begin(service_was_up=self._service_was_up, renewal=renewal)
             self._service_was_up, self._opened_at = True, time.monotonic()
             try:
@@ -92,12 +96,11 @@ class Connection:
             if self._gaps.messages_wait or self._inbox.is_full:
                 raise StorageError from None
 
-    async def _attend(self, socket: ClientWebSocketResponse[Any], ready: Ready) -> bool:
+    async def _attend(self, socket: Socket, ready: Ready) -> bool:
         reader = asyncio.create_task(self._read(socket, ready))
         jobs = (
             self._inbox.keep_storing(),
             self._gaps.keep_saving(),
-            self._beat(socket),
             self._watch_link(),
             self._watch_flow(),
         )
@@ -117,16 +120,14 @@ class Connection:
                     task.cancel()
                 await asyncio.gather(*tasks, return_exceptions=True)
 
-    async def _hang_up(
-        self, socket: ClientWebSocketResponse[Any], reader: asyncio.Task[None]
-    ) -> None:
+    async def _hang_up(self, socket: Socket, reader: asyncio.Task[None]) -> None:
         deadline = time.monotonic() + (QUIET_WAIT_SECONDS if self._gaps.service_can_wait else 0)
         while (wait := min(self._event_at + QUIET_SECONDS, deadline) - time.monotonic()) > 0:
             await asyncio.sleep(wait)
         was_quiet, last_event_at = self._is_quiet(), self._event_at
         with suppress(ClientError, ConnectionError):
             # Not `close`, which discards what arrives before the service's answer.
-            await socket.send_frame(b"", WSMsgType.CLOSE)
+            await socket.raw.send_frame(b"", WSMsgType.CLOSE)
             answered, _ = await asyncio.wait([reader], timeout=CLOSE_SECONDS)
             if answered and was_quiet and self._event_at == last_event_at:
                 self._gaps.hang_up()
@@ -134,23 +135,18 @@ class Connection:
     def _is_quiet(self) -> bool:
         return time.monotonic() - self._event_at >= QUIET_SECONDS
 
-    async def _read(self, socket: ClientWebSocketResponse[Any], ready: Ready) -> None:
+    async def _read(self, socket: Socket, ready: Ready) -> None:
         ready()
-        async for frame in socket:
-            if frame.type is WSMsgType.ERROR:
-                return
-            self._gaps.hear()
-            ready()
-            if frame.type is WSMsgType.PING:
-                await socket.pong(frame.data)
-            elif frame.type is WSMsgType.TEXT:
+        with suppress(SocketClosed):
+            while True:
+                frame = await socket.receive()
+                self._hear(ready)
                 self._event_at = time.monotonic()
-                self._inbox.add(frame.data)
+                self._inbox.add(frame)
 
-    async def _beat(self, socket: ClientWebSocketResponse[Any]) -> None:
-        while True:
-            await asyncio.sleep(HEARTBEAT_SECONDS)
-            await socket.ping()
+    def _hear(self, ready: Ready) -> None:
+        self._gaps.hear()
+        ready()
 
     async def _watch_link(self) -> None:
         """An unlinked device just hears nothing. Hanging up for less could lose messages."""

@@ -19,7 +19,7 @@ class Inbox:
         self._account = account
         self._ctx = ctx
         self._gaps = gaps
-        self._held: deque[str] = deque()
+        self._held: deque[str | bytes] = deque()
         self._arrived = asyncio.Event()
         self._moved_at = 0.0
 
@@ -35,7 +35,7 @@ class Inbox:
         """How long events have been held without one being stored."""
         return time.monotonic() - self._moved_at if self._held else 0.0
 
-    def add(self, frame: str) -> None:
+    def add(self, frame: str | bytes) -> None:
         if not self._held:
             self._moved_at = time.monotonic()
         self._held.append(frame)
@@ -59,7 +59,7 @@ class Inbox:
             else:
                 await self._arrived.wait()
 
-    def _translate(self, frame: str) -> Message | None:
+    def _translate(self, frame: str | bytes) -> Message | None:
         event = read_json(frame)
         if problem := event.get("error") or (event.get("exception") or {}).get("message"):
             self._ctx.notice(f"The service could not receive a message: {problem:.200}")
