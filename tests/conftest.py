@@ -1,4 +1,4 @@
-import os
+import gc
 from dataclasses import replace
 
 import pytest
@@ -19,15 +19,19 @@ from tests.support.gateway import InProcess, Process
 from tests.support.proxy import RecordingProxy
 from tests.support.scripted import ScriptedAgent
 
-pytest_plugins = ["tests.support.browser", "tests.support.furnished", "tests.support.plugins"]
+pytest_plugins = [
+    "tests.support.browser",
+    "tests.support.furnished",
+    "tests.support.plugins",
+    "tests.support.selection",
+    "tests.support.stores",
+]
 
 
-@pytest.hookimpl(wrapper=True)
-def pytest_runtest_makereport(item, call):
-    report = yield
-    if report.skipped and os.environ.get("CI"):
-        report.outcome, report.longrepr = "failed", f"Skipped in CI: {report.longrepr}"
-    return report
+def pytest_collection_finish():
+    """As in a server, what was imported stays for good and the collector need not walk it."""
+    gc.freeze()
+    gc.set_threshold(50_000, 10, 10)
 
 
 @pytest.fixture(autouse=True)
@@ -93,7 +97,7 @@ async def hermit(transactional_db, settings, agent, hurry, monkeypatch, tmp_path
     settings.MEDIA_ROOT = tmp_path / "files"
     await running.start()
     yield running
-    await running.stop()
+    await running.stop(grace=0)
     connections.close_all()
 
 

@@ -9,7 +9,7 @@ from tests.support.browser import PASSWORD
 
 
 async def test_from_the_printed_link_to_a_streamed_answer_on_telegram(process, browse):
-    await process.start()
+    await process.start(from_nothing=True)
     [link] = re.findall(r"http\S+/welcome/\S+", process.output)
     page = await browse(process.url)
     async with FakeModel(api_key="sk-0123456789") as model, FakeTelegram() as telegram:

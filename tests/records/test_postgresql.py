@@ -6,7 +6,6 @@ import pytest
 from hermit.records.search import SCANNED
 from hermit.sdk.testing import until
 from tests.support.gateway import Process
-from tests.support.services import NotInstalled, Postgres, Redis, shared
 
 # So many that the first ones are found only through the index.
 NEWER_TURNS = """
@@ -22,12 +21,7 @@ SELECT id, agent_id, channel_id, status, received_at, 'filler' FROM copies
 
 
 @pytest.fixture
-async def server(tmp_path):
-    try:
-        database = shared(Postgres).new_database()
-        redis = Redis().__enter__()
-    except NotInstalled as missing:
-        pytest.skip(str(missing))
+async def server(tmp_path, database, redis):
     stores = {"HERMIT_DATABASE_URL": database, "HERMIT_REDIS_URL": redis.url}
     running = Process(tmp_path / "home", HERMIT_SECRET_KEY="a key for this test", **stores)
     try:
@@ -35,7 +29,6 @@ async def server(tmp_path):
         yield running
     finally:
         await running.kill()
-        redis.__exit__()
 
 
 async def test_search_figures_and_erasing(server):

@@ -6,6 +6,7 @@ import shutil
 import signal
 import socket
 import sys
+import time
 from dataclasses import dataclass
 from typing import Any
 
@@ -92,17 +93,13 @@ class Client:
         )
 
     async def _first(self, path, wanted):
-        last = None
-
-        async def fetch():
-            nonlocal last
-            last = await self.ok("GET", path)
-            return [last] if wanted(last) else None
-
-        try:
-            return (await until(fetch))[0]
-        except AssertionError:
-            raise AssertionError(f"Gave up waiting; {path} last gave {last}") from None
+        """A request costs the server about 5 ms, so a long wait asks less and less often."""
+        began = time.monotonic()
+        while not wanted(last := await self.ok("GET", path)):
+            waited = time.monotonic() - began
+            assert waited < 20, f"Gave up waiting; {path} last gave {last}"
+            await asyncio.sleep(min(0.01 + waited / 4, 0.2))
+        return last
 
 
 class InProcess(Client):
@@ -119,9 +116,23 @@ class InProcess(Client):
         # Listening first, as `hermit serve` does: a channel may cause a webhook as it connects.
         await self._server.startup([socket.create_server(("127.0.0.1", self.port), backlog=4096)])
 
-    async def stop(self):
+    async def stop(self, grace=server.CLOSE_SECONDS):
+        """No request outlives the gateway: its thread would hang, or meet the next test's data."""
         await self.gateway.drain()
-        await self._server.shutdown()
+        for listener in self._server.servers:
+            listener.close()
+        state, deadline = self._server.server_state, time.monotonic() + grace
+
+        def all_ended():
+            for connection in list(state.connections):
+                if not connection.transport.is_closing():
+                    connection.shutdown()
+                if time.monotonic() >= deadline:
+                    connection.transport.abort()
+            return not (state.connections or state.tasks)
+
+        await until(all_ended, 60, "the requests in flight to end")
+        await self._server.lifespan.shutdown()
 
     async def restart(self):
         await self.stop()

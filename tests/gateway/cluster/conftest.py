@@ -1,34 +1,8 @@
 import psycopg
 import pytest
 
-from tests.fakes.model import FakeModel
 from tests.gateway.cluster.wire import PLUGIN, Wire
-from tests.support import services
 from tests.support.cluster import Cluster
-
-
-def own(kind):
-    try:
-        with kind() as service:
-            yield service
-    except services.NotInstalled as missing:
-        pytest.skip(str(missing))
-
-
-@pytest.fixture(scope="session")
-def postgres():
-    yield from own(services.Postgres)
-
-
-@pytest.fixture
-def redis():
-    yield from own(services.Redis)
-
-
-@pytest.fixture
-def database(postgres):
-    """The URL of an empty one."""
-    return postgres.new_database()
 
 
 @pytest.fixture
@@ -43,12 +17,6 @@ def query(database):
 @pytest.fixture
 async def wire():
     async with Wire() as fake:
-        yield fake
-
-
-@pytest.fixture
-async def model():
-    async with FakeModel() as fake:
         yield fake
 
 

@@ -7,6 +7,7 @@ from moto.server import ThreadedMotoServer
 
 from tests.fakes.telegram import FakeTelegram
 from tests.support.cluster import Server
+from tests.support.stores import empty_database
 
 MIRROR = """
 from hermit.sdk import File
@@ -29,6 +30,7 @@ def bucket():
     s3.stop()
 
 
+@empty_database
 async def test_an_embedded_installation_moves_and_goes_on(cluster, bucket, query):
     cluster.files["agents/mirror.py"] = MIRROR
     cluster.env |= {"HERMIT_STORAGE_URL": bucket, "AWS_EC2_METADATA_DISABLED": "true"}

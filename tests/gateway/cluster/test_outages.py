@@ -3,7 +3,6 @@
 import asyncio
 
 import psycopg
-from aiohttp import web
 
 from hermit.sdk.testing import until
 from tests.fakes.telegram import FakeTelegram
@@ -100,45 +99,39 @@ async def test_other_workers_go_on_for_a_dead_one_and_a_stalled_one(
     await until(wire.shown)
 
 
-class RefusesOneChat(FakeTelegram):
-    refusing, refusals = True, 0
-
-    async def handle(self, request):
-        sending = self.refusing and request.path.endswith("/sendMessage")
-        if sending and int((await request.json())["chat_id"]) != 102:
-            self.refusals += 1
-            refusal = {"ok": False, "error_code": 401, "description": "Unauthorized"}
-            return web.json_response(refusal, status=401)
-        return await super().handle(request)
-
-
 async def test_a_parked_reply_is_not_tried_at_every_sweep(cluster, serve, model, query, database):
     await serve()
     [server] = cluster.servers
-    async with RefusesOneChat() as telegram:
-        channel = await server.add_channel("telegram", telegram.config(mode="polling"))
-        telegram.say("Hi")
-        await server.channel_becomes(channel, "needs_setup")
-        telegram.say("Other", user=102)
 
-        async def refusals_after_a_sweep():
-            """Only a sweep can find the reopened turn, so its end proves that one has passed."""
-            await until(lambda: query("SELECT 1 FROM agents_turn WHERE status = 'answered'"))
+    async def two_sweeps():
+        """Only a sweep can find the reopened turn, so its end proves that one has passed."""
+        other = "status = 'answered' AND text = 'Other'"
+        for _ in range(2):
+            await until(lambda: query(f"SELECT 1 FROM agents_turn WHERE {other}"))
             copies = len(telegram.shown(102))
             with psycopg.connect(database) as connection:
                 connection.execute(
                     "UPDATE agents_turn SET pending = TRUE, status = 'sending', delivery = ''"
-                    " WHERE status = 'answered'"
+                    f" WHERE {other}"
                 )
-            await until(lambda: len(telegram.shown(102)) > copies)
-            return telegram.refusals
+            await until(lambda copies=copies: len(telegram.shown(102)) > copies)
 
-        # A channel that has just started wakes its parked turns, so the first sweeps may try.
-        counts = [await refusals_after_a_sweep(), await refusals_after_a_sweep()]
-        while counts[-1] != counts[-2]:
-            assert len(counts) < 6, counts
-            counts.append(await refusals_after_a_sweep())
+    async with FakeTelegram() as telegram:
+        channel = await server.add_channel("telegram", telegram.config(mode="polling"))
+        gate = model.will_pause("", "Parked")
+        telegram.say("Hi")
+        await until(lambda: model.running)
+        # Its own wake-up and the channel's start may each try a reply, so both pass first.
+        telegram.say("Other", user=102)
+        await two_sweeps()
 
-        telegram.refusing = False
+        # Refused once only, so a second attempt would show.
+        telegram.fail("sendMessage", 401, "Unauthorized")
+        gate.set()
+        await server.channel_becomes(channel, "needs_setup")
+        await until(lambda: not query("SELECT 1 FROM agents_turn WHERE holder IS NOT NULL"))
+        await two_sweeps()
+        assert telegram.shown() == []
+
         await server.change_channel(channel, config={})
-        await until(telegram.shown)
+        assert await until(telegram.shown) == ["Parked"]

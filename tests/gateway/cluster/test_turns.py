@@ -4,8 +4,10 @@ import asyncio
 
 from hermit.sdk.testing import until
 from tests.api.test_sessions import Slot, add_slot, brief
+from tests.support.stores import empty_database
 
 
+@empty_database
 async def test_two_servers_and_two_workers(cluster, serve, wire, model, post, query):
     """They start together on an empty database, so they also race to migrate it."""
     channel = await serve(2, 2)
