@@ -1,50 +1,38 @@
-"""Runs plugins' setup steps. Whatever a plugin does, the caller gets a state."""
+"""Leads a setup session from its first step to its result, one step at a time."""
 
 import asyncio
-import logging
 from collections.abc import AsyncIterator, Collection, Coroutine, Mapping
 from contextlib import asynccontextmanager
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from typing import Any, TypeVar
 
 from aiohttp import ClientSession
-from django.conf import settings
 
 from channel_plugins import blanks, configs
 from channel_plugins.registry import registry
-from channel_plugins.setup import secrets
-from channel_plugins.setup import sessions as sessions
+from channel_plugins.setup import secrets, sessions
+from channel_plugins.setup.calls import CALLBACK_PATH as CALLBACK_PATH
+from channel_plugins.setup.calls import Context, call
 from channel_plugins.setup.sessions import Scope, Session
-from channel_plugins.setup.states import BadState, checked
-from hermit import logs
 from hermit.errors import Forbidden, Invalid, NotFound
 from hermit.sdk import (
     AwaitingExternal,
     AwaitingUserInput,
-    Begun,
     ChannelConfig,
-    ChannelError,
     ChannelManifest,
     Done,
-    Http,
-    OAuthRedirect,
-    RetryLater,
     SetupError,
     SetupField,
     SetupState,
 )
 
-log = logging.getLogger("hermit.setup")
-
 T = TypeVar("T")
 Input = Mapping[str, Any]
 
-CALLBACK_PATH = "/api/setup/callback"
 STEP_SECONDS = 30.0
 CANCEL_SECONDS = 2.0
 GONE = SetupError("This setup has expired or was cancelled. Start again.")
 
-_STILL_TRYING = "\n\nStill trying. "
 _tasks: set[asyncio.Task[Any]] = set()
 
 
@@ -69,22 +57,6 @@ class Result:
     config: configs.Values
     channel_id: str
     """Empty until whoever saves the config sets it."""
-
-
-class Context:
-    """The gateway's side of `hermit.sdk.SetupContext`."""
-
-    def __init__(self, session: Session, pool: ClientSession) -> None:
-        self.agent_id = session.scope.agent_id
-        self.public_url: str | None = settings.HERMIT_PUBLIC_URL
-        self.store = sessions.Store(session)
-        self.http = Http(pool, session.addresses.get("proxy"))
-        self.log = logging.getLogger(f"hermit.channels.{session.scope.channel_type}")
-        self._session = session
-
-    async def oauth_redirect(self) -> OAuthRedirect:
-        state = await sessions.issue_oauth_state(self._session)
-        return OAuthRedirect(self._session.base_url + CALLBACK_PATH, state)
 
 
 class Wizard:
@@ -197,32 +169,11 @@ class Wizard:
 
     async def _ask(self, session: Session, method: str, *arguments: Any) -> SetupState:
         manifest = _manifest(session.scope)
-        name = manifest.display_name
-
-        async def ask() -> SetupState:
-            try:
-                step = getattr(manifest.setup, method)
-                returned = await step(*arguments, Context(session, self._pool))
-                return GONE if method == "cancel" else _accept(manifest, session, method, returned)
-            except ChannelError as error:
-                if method == "poll" and (waiting := _still_waiting(session.state, error)):
-                    return waiting
-                session.culprit = str(error.field or "")
-                return SetupError(logs.describe(str(error)))
-            except (Exception, SystemExit) as error:
-                log.exception("The setup of %s failed in %s", manifest.key, method)
-                cause = str(error) if isinstance(error, BadState) else error
-                return SetupError(f"The {name} plugin failed: {logs.describe(cause)}")
-
-        async def ask_protected() -> SetupState:
-            with secrets.protect(session.secrets):
-                return await ask()
-
         # Not `asyncio.timeout`: a plugin that swallows its cancellation must not hold the caller.
-        task = _spawn(ask_protected())
+        task = _spawn(call(manifest, session, method, *arguments, Context(session, self._pool)))
         await asyncio.wait([task], timeout=STEP_SECONDS)
         if task.cancel() or task.cancelled():
-            return SetupError(f"The {name} plugin did not answer in time.")
+            return SetupError(f"The {manifest.display_name} plugin did not answer in time.")
         return task.result()
 
 
@@ -264,14 +215,6 @@ def _is_open(session: Session) -> bool:
     return session.plugin_id is not None and not isinstance(session.state, Done)
 
 
-def _still_waiting(state: SetupState, error: ChannelError) -> SetupState | None:
-    """Starting again would lose what the provider has made so far, such as an app's key."""
-    if not (isinstance(state, AwaitingExternal) and isinstance(error, RetryLater)):
-        return None
-    asked = state.instructions.partition(_STILL_TRYING)[0]
-    return replace(state, instructions=asked + _STILL_TRYING + logs.describe(str(error)))
-
-
 def _vetted(
     manifest: ChannelManifest, given: Input, asked: tuple[SetupField, ...], admin: bool
 ) -> configs.Values:
@@ -285,17 +228,6 @@ def _vetted(
     if "proxy" in addresses:
         addresses["proxy"] = configs.parse(ChannelConfig, {"proxy": addresses["proxy"]}).proxy
     return addresses
-
-
-def _accept(manifest: ChannelManifest, session: Session, method: str, returned: Any) -> SetupState:
-    if method == "begin":
-        if not isinstance(returned, Begun) or not isinstance(returned.session_id, str):
-            raise BadState("begin must return Begun(session_id, state)")
-        session.plugin_id, returned = returned.session_id, returned.state
-    state = checked(returned)
-    if isinstance(state, Done):
-        return Done(configs.replacing(manifest.config_model, state.config))
-    return state
 
 
 def _spawn(work: Coroutine[Any, Any, T]) -> asyncio.Task[T]:
