@@ -1,11 +1,10 @@
 """Discord: direct messages, servers, threads and slash commands."""
 
-from functools import partial
-
 from channel_plugins.discord.api import Api
 from channel_plugins.discord.config import DiscordConfig
 from channel_plugins.discord.setup import INSTRUCTIONS, DiscordSetup
 from hermit.sdk import Account, ChannelContext, ChannelHandle, ChannelManifest, Http
+from hermit.sdk.diagnostics import probe
 
 SILENCE_SECONDS = 150
 """Heartbeats are about 41 s apart, and a missed one is noticed before this."""
@@ -43,7 +42,7 @@ async def start(config: DiscordConfig, ctx: ChannelContext) -> ChannelHandle:
         download=outbound.download,
         thread_history=outbound.thread_history,
         resolve=outbound.resolve,
-        check=partial(check, config, ctx, api),
+        check=lambda: probe("Discord could not be asked about the bot", check(config, ctx, api)),
         text=TEXT,
         preview_interval=1.2,
         group_preview_interval=2.0,

@@ -7,7 +7,9 @@ from typing import Any
 from cachetools import LRUCache
 
 from channel_plugins.discord.config import DiscordConfig
-from hermit.sdk import Http, HttpResponse, NeedsSetup, Refused, RetryLater, retry_after
+from hermit.sdk import Http, HttpResponse, NeedsSetup, RetryLater, retry_after
+from hermit.sdk.refusals import ApiError as ApiError
+from hermit.sdk.refusals import ErrorCodes, error_body
 
 Json = dict[str, Any]
 
@@ -16,24 +18,20 @@ LONGEST_BUCKET_WAIT = 5.0
 USER_AGENT = "DiscordBot (https://hermit.invalid, 1)"
 BAD_TOKEN = "Discord does not accept the bot token. Reset it on the application's Bot page."
 
-_TEMPORARY = (40003, 40004, 40333)
-"""Opening DMs too fast, sending paused, and its firewall. They come as 400 and 403."""
-_ADVICE = {
-    40005: "The file is over the server's upload limit, which is 10 MiB unless it is boosted.",
-    50001: "The bot needs the View Channel permission there.",
-    50007: "The person has blocked the bot, shares no server with it, or has turned off DMs.",
-    50013: "The bot needs Send Messages, Send Messages in Threads and Attach Files there.",
-    50278: "The person shares no server with the bot.",
-    160005: "A moderator has locked the thread.",
-}
-
-
-class ApiError(Refused):
-    def __init__(self, status: int, code: int, message: str) -> None:
-        advice = _ADVICE.get(40005 if status == 413 else code, "")
-        super().__init__(f"Discord answered {message} ({code or status}). {advice}".strip())
-        self.status = status
-        self.code = code
+_TOO_LARGE = "The file is over the server's upload limit, which is 10 MiB unless it is boosted."
+_CODES = ErrorCodes(
+    # Opening DMs too fast, sending paused, and its firewall. They come as 400 and 403.
+    temporary={40003, 40004, 40333},
+    advice={
+        413: _TOO_LARGE,
+        40005: _TOO_LARGE,
+        50001: "The bot needs the View Channel permission there.",
+        50007: "The person has blocked the bot, shares no server with it, or has turned off DMs.",
+        50013: "The bot needs Send Messages, Send Messages in Threads and Attach Files there.",
+        50278: "The person shares no server with the bot.",
+        160005: "A moderator has locked the thread.",
+    },
+)
 
 
 class Api:
@@ -71,29 +69,21 @@ class Api:
         if response.status == 401 and not by_interaction:
             raise NeedsSetup(BAD_TOKEN, field="bot_token")
         response.raise_if_temporary()
-        error = _error_in(response)
+        error = error_body(response)
         if response.status == 403 and not error:
             raise RetryLater("Something between Hermit and Discord blocked the request (403).")
-        message = str(error.get("message", "with an error"))[:200]
-        if (code := error.get("code")) in _TEMPORARY:
-            raise RetryLater(f"Discord answered {message} ({code}).")
-        raise ApiError(response.status, error.get("code", 0), message)
+        message, code = str(error.get("message", "with an error"))[:200], error.get("code", 0)
+        said = f"Discord answered {message} ({code or response.status})."
+        raise _CODES.error(said, code, response.status)
 
     def _bucket(self, method: str, route: str, resource: tuple[str, ...]) -> tuple[object, ...]:
         return (self._buckets.get((method, route), (method, route)), *resource)
 
     def _throttled(self, response: HttpResponse, bucket: tuple[object, ...]) -> RetryLater:
-        error = _error_in(response)
+        error = error_body(response)
         wait = float(error.get("retry_after") or retry_after(response.headers) or 1)
         if error.get("global") or "X-RateLimit-Global" in response.headers:
             self._all_spent_until = time.monotonic() + wait
         else:
             self._spent_until[bucket] = time.monotonic() + wait
         return RetryLater(f"Discord asked Hermit to wait {wait:g} s (429).", retry_after=wait)
-
-
-def _error_in(response: HttpResponse) -> Json:
-    """Empty for the pages that proxies and Discord's firewall answer with."""
-    is_json = response.headers.get("Content-Type", "").startswith("application/json")
-    error = response.json() if is_json else None
-    return error if isinstance(error, dict) else {}

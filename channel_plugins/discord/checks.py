@@ -3,10 +3,11 @@
 import asyncio
 from contextlib import suppress
 
-from channel_plugins.discord.api import Api, ApiError, Json
+from channel_plugins.discord.api import Api, Json
 from channel_plugins.discord.config import DiscordConfig
 from channel_plugins.discord.position import Position
 from hermit.sdk import ChannelContext, ChannelError, Finding, State
+from hermit.sdk.refusals import ApiError
 
 ECHO_SECONDS = 8.0
 DEAF = "deaf"
@@ -51,10 +52,7 @@ async def note_echo(state: State, messages: list[Json], bot_id: str) -> None:
 
 
 async def check(config: DiscordConfig, ctx: ChannelContext, api: Api) -> list[Finding]:
-    try:
-        application = await api.call("GET", "/applications/@me")
-    except ChannelError as error:
-        return [Finding(False, "Discord could not be asked about the bot", str(error))]
+    application = await api.call("GET", "/applications/@me")
     findings = [Finding(True, "Discord accepts the token")]
     if config.message_content:
         on = has_content_intent(application)

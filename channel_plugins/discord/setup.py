@@ -1,23 +1,19 @@
 """The wizard: a token, then the intent and the invitation, each awaited until it is done."""
 
-from collections.abc import Mapping
-from dataclasses import replace
-from typing import Any
-
 from channel_plugins.discord import checks
-from channel_plugins.discord.api import Api
+from channel_plugins.discord.api import Api, Json
 from channel_plugins.discord.config import PORTAL, DiscordConfig
 from hermit.sdk import (
     AwaitingExternal,
     AwaitingUserInput,
-    Begun,
     ChannelError,
     Done,
     SetupContext,
     SetupField,
     SetupState,
 )
-from hermit.sdk.config import filled_in, parse
+from hermit.sdk.config import parse
+from hermit.sdk.setup import SetupSteps, entered
 
 POLL_MS = 3000
 _FIRST_STEPS = f"""\
@@ -30,28 +26,16 @@ INSTRUCTIONS = f"""{_FIRST_STEPS}\
 """
 
 
-class DiscordSetup:
-    async def begin(self, input: Mapping[str, Any], ctx: SetupContext) -> Begun:
-        return Begun("discord", await self.submit("discord", input, ctx))
+class DiscordSetup(SetupSteps):
+    async def on_submit(self, input: Json, session: Json, ctx: SetupContext) -> SetupState:
+        session |= entered(DiscordConfig, input)
+        return await self.on_poll(session, ctx)
 
-    async def submit(
-        self, session_id: str, input: Mapping[str, Any], ctx: SetupContext
-    ) -> SetupState:
-        switches = {key: value for key, value in input.items() if value is False}
-        given = {
-            k: v
-            for k, v in (filled_in(input) | switches).items()
-            if k in DiscordConfig.model_fields
-        }
-        await ctx.store.set("values", {**await ctx.store.get("values", {}), **given})
-        return await self.poll(session_id, ctx)
-
-    async def poll(self, session_id: str, ctx: SetupContext) -> SetupState:
-        values = await ctx.store.get("values", {})
-        if not values.get("bot_token"):
+    async def on_poll(self, session: Json, ctx: SetupContext) -> SetupState:
+        if not session.get("bot_token"):
             return _ask()
         try:
-            config = parse(DiscordConfig, values)
+            config = parse(DiscordConfig, session)
             api = Api(config, ctx.http)
             application = await api.call("GET", "/applications/@me", timeout=10)
         except ChannelError as error:
@@ -75,5 +59,5 @@ class DiscordSetup:
 
 
 def _ask(error: str = "") -> AwaitingUserInput:
-    token = replace(SetupField.of(DiscordConfig, "bot_token"), error=error)
+    token = SetupField.of(DiscordConfig, "bot_token", error=error)
     return AwaitingUserInput(fields=[token], instructions=_FIRST_STEPS)

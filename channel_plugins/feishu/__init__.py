@@ -7,6 +7,7 @@ from channel_plugins.feishu.checks import check, verify
 from channel_plugins.feishu.config import FEISHU, Brand, FeishuConfig
 from channel_plugins.feishu.setup import FeishuSetup, instructions
 from hermit.sdk import ChannelContext, ChannelHandle, ChannelManifest, Ready
+from hermit.sdk.diagnostics import probe
 
 
 async def start(brand: Brand, config: FeishuConfig, ctx: ChannelContext) -> ChannelHandle:
@@ -26,6 +27,7 @@ async def start(brand: Brand, config: FeishuConfig, ctx: ChannelContext) -> Chan
 
         await connection.connect(config, ctx, api, inbox, ready)
 
+    unasked = f"{brand.name} could not be asked about the bot"
     by_webhook = config.mode == "webhook"
     return ChannelHandle(
         routes={"POST /events": partial(webhook.receive, config, inbox)} if by_webhook else {},
@@ -39,7 +41,7 @@ async def start(brand: Brand, config: FeishuConfig, ctx: ChannelContext) -> Chan
         download=outbound.download,
         thread_history=inbox.thread_history,
         resolve=outbound.resolve,
-        check=partial(check, config, ctx, api),
+        check=lambda: probe(unasked, check(config, ctx, api)),
         stop=inbox.names.stop,
         text=TEXT,
         preview_interval=0.7,

@@ -7,41 +7,26 @@ from urllib.parse import quote
 from aiohttp import FormData
 
 from channel_plugins.feishu.config import Brand, FeishuConfig
-from hermit.sdk import (
-    ExpiringToken,
-    Http,
-    HttpResponse,
-    MarkupRefused,
-    NeedsSetup,
-    Refused,
-    RetryLater,
-    retry_after,
-)
+from hermit.sdk import ExpiringToken, Http, HttpResponse, NeedsSetup, RetryLater, retry_after
+from hermit.sdk.refusals import ApiError as ApiError
+from hermit.sdk.refusals import ErrorCodes
 
 Json = dict[str, Any]
 
 _STALE_TOKEN = {99991661, 99991663, 99991664, 99991665, 99991668}
-_THROTTLED = {99991400, 230020, 11232, 11233}
-_BUSY = {230049, 200810, 300120}
-_BAD_MARKUP = {230001, 230025, 230099, 11310, 200220, 200860}
 _BAD_APP_ID = 10003
-_ADVICE = {
-    230002: "The bot is not in that group.",
-    230006: "Add the Bot capability to the app, and publish a version.",
-    230013: "The person is outside the app's availability range.",
-    99991403: "The organisation's monthly quota of API calls is used up.",
-    99991672: "Add the permission in the developer console, and publish a version.",
-}
-
-
-class ApiError(Refused):
-    def __init__(self, message: str, code: int) -> None:
-        super().__init__(message)
-        self.code = code
-
-
-class _BadMarkup(ApiError, MarkupRefused):
-    pass
+_CODES = ErrorCodes(
+    temporary={429, 99991400, 230020, 11232, 11233},
+    may_have_worked={408, *range(500, 600), 230049, 200810, 300120},
+    bad_markup={230001, 230025, 230099, 11310, 200220, 200860},
+    advice={
+        230002: "The bot is not in that group.",
+        230006: "Add the Bot capability to the app, and publish a version.",
+        230013: "The person is outside the app's availability range.",
+        99991403: "The organisation's monthly quota of API calls is used up.",
+        99991672: "Add the permission in the developer console, and publish a version.",
+    },
+)
 
 
 def path(template: str, *ids: str) -> str:
@@ -107,21 +92,16 @@ class Api:
 
     def read(self, response: HttpResponse) -> Json:
         """The code in the body decides, since throttling may come as 400 and failure as 200."""
-        is_json = "json" in response.headers.get("Content-Type", "")
-        if not is_json and response.status in (400, 404, 405, 413):
-            raise ApiError(f"{self.brand.name} answered {response.status}.", response.status)
+        status, headers = response.status, response.headers
+        if status in (400, 404, 405, 413) and "json" not in headers.get("Content-Type", ""):
+            raise ApiError(f"{self.brand.name} answered {status}.", status, status)
         answer: Json = response.json()
-        code = answer.get("code") or (0 if response.status < 300 else response.status)
+        code = answer.get("code") or (0 if status < 300 else status)
         if not code:
             return answer
         said = f"{self.brand.name} answered {str(answer.get('msg')).rstrip('.'):.500} ({code})."
-        if code in _THROTTLED or response.status == 429:
-            reset = {"Retry-After": response.headers.get("x-ogw-ratelimit-reset", "")}
-            raise RetryLater(said, retry_after=retry_after(reset) or retry_after(response.headers))
-        if code in _BUSY or response.status >= 500 or response.status == 408:
-            raise RetryLater(said, outcome_unknown=True)
-        kind = _BadMarkup if code in _BAD_MARKUP else ApiError
-        raise kind(f"{said} {_ADVICE.get(code, '')}".strip(), code)
+        reset = {"Retry-After": headers.get("x-ogw-ratelimit-reset", "")}
+        raise _CODES.error(said, code, status, retry_after(reset) or retry_after(headers))
 
     def _raise_unless_stale(self, error: ApiError, last: bool) -> None:
         if error.code not in _STALE_TOKEN:

@@ -1,8 +1,10 @@
 """Which bot this is, and diagnostics."""
 
-from channel_plugins.feishu.api import Api, ApiError, Json
+from channel_plugins.feishu.api import Api, Json
 from channel_plugins.feishu.config import EVENT, SCOPES, Brand, FeishuConfig
-from hermit.sdk import Account, ChannelContext, ChannelError, Finding, Http, Refused
+from hermit.sdk import Account, ChannelContext, Finding, Http, Refused
+from hermit.sdk.diagnostics import probe
+from hermit.sdk.refusals import ApiError
 
 _ACTIVE = 2
 _ALSO_GRANTED_BY = {
@@ -23,16 +25,13 @@ async def verify(brand: Brand, config: FeishuConfig, http: Http) -> Account:
 
 async def check(config: FeishuConfig, ctx: ChannelContext, api: Api) -> list[Finding]:
     name, app = api.brand.name, f"{api.brand.console}/{config.app_id}"
-    try:
-        await api.sign_in()
-        bot = await _bot(api)
-    except ChannelError as error:
-        return [Finding(False, f"{name} could not be asked about the bot", str(error))]
+    await api.sign_in()
+    bot = await _bot(api)
     findings = [Finding(True, f"{name} accepts the App ID and App Secret")]
     if bot.get("activate_status", _ACTIVE) != _ACTIVE:
         advice = f"Publish a version, and have an administrator approve it: {app}/version"
         findings.append(Finding(False, "The app is not active", advice))
-    findings += await _permissions(api, app)
+    findings += await probe("The app's permissions could not be read", _permissions(api, app))
     if config.mode == "webhook" and not ctx.url("/events"):
         advice = "Set HERMIT_PUBLIC_URL, or use websocket mode."
         findings.append(Finding(False, "Hermit has no public address", advice))
@@ -42,10 +41,7 @@ async def check(config: FeishuConfig, ctx: ChannelContext, api: Api) -> list[Fin
 
 
 async def _permissions(api: Api, app: str) -> list[Finding]:
-    try:
-        scopes = (await api.call("GET", "/application/v6/scopes")).get("scopes") or ()
-    except ChannelError as error:
-        return [Finding(False, "The app's permissions could not be read", str(error))]
+    scopes = (await api.call("GET", "/application/v6/scopes")).get("scopes") or ()
     granted = {
         scope["scope_name"]
         for scope in scopes

@@ -3,9 +3,6 @@
 import base64
 import gzip
 import time
-from collections.abc import Mapping
-from dataclasses import replace
-from typing import Any
 
 import orjson
 from yarl import URL
@@ -16,7 +13,6 @@ from channel_plugins.feishu.config import EVENT, FEISHU, LARK, SCOPES, Brand
 from hermit.sdk import (
     AwaitingExternal,
     AwaitingUserInput,
-    Begun,
     ChannelError,
     Done,
     Refused,
@@ -24,9 +20,9 @@ from hermit.sdk import (
     SetupError,
     SetupField,
     SetupState,
-    unpasted,
 )
-from hermit.sdk.config import filled_in, parse
+from hermit.sdk.config import parse
+from hermit.sdk.setup import SetupSteps, entered
 
 _FIELDS = ("app_id", "app_secret")
 _SECRETS = ("encrypt_key", "verification_token")
@@ -53,31 +49,28 @@ connection, and add the event `{EVENT}`.
 """
 
 
-class FeishuSetup:
+class FeishuSetup(SetupSteps):
     def __init__(self, brand: Brand) -> None:
         self._brand = brand
 
-    async def begin(self, input: Mapping[str, Any], ctx: SetupContext) -> Begun:
-        values = await self._remember(input, ctx)
-        given = values.keys() >= set(_FIELDS)
-        return Begun(self._brand.key, await self._try(values, ctx) if given else self._ask())
+    async def on_begin(self, input: Json, session: Json, ctx: SetupContext) -> SetupState:
+        session["values"] = values = entered(self._brand.config, input)
+        return await self._try(values, ctx) if values.keys() >= set(_FIELDS) else self._ask()
 
-    async def submit(
-        self, session_id: str, input: Mapping[str, Any], ctx: SetupContext
-    ) -> SetupState:
-        values = await self._remember(input, ctx)
+    async def on_submit(self, input: Json, session: Json, ctx: SetupContext) -> SetupState:
+        session["values"] = values = entered(self._brand.config, session["values"] | input)
         if values.keys() & _FIELDS:
-            await ctx.store.delete("scan")
+            session.pop("scan", None)
             return await self._try(values, ctx)
-        return await self._begin_scan(values, ctx)
+        session["scan"] = await _begin_scan(values, ctx)
+        return self._show(session["scan"])
 
-    async def poll(self, session_id: str, ctx: SetupContext) -> SetupState:
-        values, scan = await ctx.store.get("values", {}), await ctx.store.get("scan")
+    async def on_poll(self, session: Json, ctx: SetupContext) -> SetupState:
+        values, scan = session["values"], session.get("scan")
         if scan is None:
             return self._ask()
         if "app" not in scan and time.time() >= scan["next"]:
-            await self._poll_scan(values, scan, ctx)
-            await ctx.store.set("scan", scan)
+            await _poll_scan(values, scan, ctx)
         if "app" not in scan:
             return self._show(scan)
         if scan["brand"] != self._brand.key:
@@ -88,13 +81,6 @@ class FeishuSetup:
             )
         return await self._try({**values, **scan["app"], "mode": "websocket"}, ctx)
 
-    async def _remember(self, input: Mapping[str, Any], ctx: SetupContext) -> Json:
-        known = self._brand.config.model_fields
-        merged = {**await ctx.store.get("values", {}), **input}
-        values = {k: v for k, v in filled_in(merged).items() if k in known}
-        await ctx.store.set("values", values)
-        return values
-
     async def _try(self, values: Json, ctx: SetupContext) -> SetupState:
         try:
             config = parse(self._brand.config, values)
@@ -102,51 +88,8 @@ class FeishuSetup:
         except ChannelError as error:
             if error.field not in (*_FIELDS, *_SECRETS):
                 raise
-            return self._ask(error.field, str(error))
+            return self._ask().with_errors({error.field: str(error)})
         return Done(config.model_dump(exclude_unset=True) | {"mode": config.mode})
-
-    async def _begin_scan(self, values: Json, ctx: SetupContext) -> SetupState:
-        offer = await _register(values, FEISHU.key, ctx, action="init")
-        if "client_secret" not in offer.get("supported_auth_methods", ()):
-            raise Refused("Apps cannot be made by scanning here. Enter an app's keys instead.")
-        begun = await _register(
-            values,
-            FEISHU.key,
-            ctx,
-            action="begin",
-            archetype="PersonalAgent",
-            auth_method="client_secret",
-            request_user_info="open_id",
-        )
-        wanted = {"scopes": {"tenant": list(SCOPES)}, "events": {"items": {"tenant": [EVENT]}}}
-        addons = base64.urlsafe_b64encode(gzip.compress(orjson.dumps(wanted))).decode().rstrip("=")
-        query = {"from": "sdk", "tp": "sdk", "source": "hermit", "addons": addons}
-        scan = {
-            "code": begun["device_code"],
-            "url": str(URL(begun["verification_uri_complete"]).update_query(query)),
-            "interval": begun.get("interval", 5),
-            "next": 0,
-            "brand": FEISHU.key,
-        }
-        await ctx.store.set("scan", scan)
-        return self._show(scan)
-
-    async def _poll_scan(self, values: Json, scan: Json, ctx: SetupContext) -> None:
-        """Every scan begins at Feishu, which hands a Lark organisation over."""
-        answer = await _register(
-            values, scan["brand"], ctx, action="poll", device_code=scan["code"]
-        )
-        was, error = scan["brand"], answer.get("error")
-        scan["brand"] = (answer.get("user_info") or {}).get("tenant_brand") or was
-        if answer.get("client_secret"):
-            scan["app"] = {"app_id": answer["client_id"], "app_secret": answer["client_secret"]}
-        elif error == "slow_down":
-            scan["interval"] += 5
-        elif error != "authorization_pending" and scan["brand"] == was:
-            causes = {"access_denied": "It was declined", "expired_token": "The code has expired"}
-            cause = causes.get(str(error), f"The platform answered {error}")
-            raise Refused(f"No app was made. {cause}. Start again.")
-        scan["next"] = time.time() + scan["interval"]
 
     def _show(self, scan: Json) -> AwaitingExternal:
         return AwaitingExternal(
@@ -155,14 +98,9 @@ class FeishuSetup:
             redirect_url=scan["url"],
         )
 
-    def _ask(self, wrong: str = "", error: str = "") -> AwaitingUserInput:
+    def _ask(self) -> AwaitingUserInput:
         fields = [
-            replace(
-                SetupField.of(self._brand.config, key),
-                required=False,
-                advanced=key in _SECRETS,
-                error=error if key == wrong else "",
-            )
+            SetupField.of(self._brand.config, key, required=False, advanced=key in _SECRETS)
             for key in (*_FIELDS, *_SECRETS)
         ]
         return AwaitingUserInput(
@@ -172,9 +110,50 @@ class FeishuSetup:
         )
 
 
+async def _begin_scan(values: Json, ctx: SetupContext) -> Json:
+    offer = await _register(values, FEISHU.key, ctx, action="init")
+    if "client_secret" not in offer.get("supported_auth_methods", ()):
+        raise Refused("Apps cannot be made by scanning here. Enter an app's keys instead.")
+    begun = await _register(
+        values,
+        FEISHU.key,
+        ctx,
+        action="begin",
+        archetype="PersonalAgent",
+        auth_method="client_secret",
+        request_user_info="open_id",
+    )
+    wanted = {"scopes": {"tenant": list(SCOPES)}, "events": {"items": {"tenant": [EVENT]}}}
+    addons = base64.urlsafe_b64encode(gzip.compress(orjson.dumps(wanted))).decode().rstrip("=")
+    query = {"from": "sdk", "tp": "sdk", "source": "hermit", "addons": addons}
+    return {
+        "code": begun["device_code"],
+        "url": str(URL(begun["verification_uri_complete"]).update_query(query)),
+        "interval": begun.get("interval", 5),
+        "next": 0,
+        "brand": FEISHU.key,
+    }
+
+
+async def _poll_scan(values: Json, scan: Json, ctx: SetupContext) -> None:
+    """Every scan begins at Feishu, which hands a Lark organisation over."""
+    answer = await _register(values, scan["brand"], ctx, action="poll", device_code=scan["code"])
+    was, error = scan["brand"], answer.get("error")
+    scan["brand"] = (answer.get("user_info") or {}).get("tenant_brand") or was
+    if answer.get("client_secret"):
+        scan["app"] = {"app_id": answer["client_id"], "app_secret": answer["client_secret"]}
+    elif error == "slow_down":
+        scan["interval"] += 5
+    elif error != "authorization_pending" and scan["brand"] == was:
+        causes = {"access_denied": "It was declined", "expired_token": "The code has expired"}
+        cause = causes.get(str(error), f"The platform answered {error}")
+        raise Refused(f"No app was made. {cause}. Start again.")
+    scan["next"] = time.time() + scan["interval"]
+
+
 async def _register(values: Json, brand: str, ctx: SetupContext, **form: str) -> Json:
     """With an address of the operator's own, nothing goes to the public hosts."""
-    base = unpasted(values.get("api_base", "")).rstrip("/").removesuffix("/open-apis")
+    base = values.get("api_base", "").rstrip("/").removesuffix("/open-apis")
     if base in ("", *(f"https://open.{known.domain}" for known in (FEISHU, LARK))):
         base = f"https://accounts.{(LARK if brand == LARK.key else FEISHU).domain}"
     url = f"{base}/oauth/v1/app/registration"

@@ -12,6 +12,7 @@ from channel_plugins.github.markup import TEXT
 from channel_plugins.github.outbound import Outbound
 from channel_plugins.github.setup import TOKEN_STEPS, GitHubSetup
 from hermit.sdk import ChannelContext, ChannelHandle, ChannelManifest
+from hermit.sdk.diagnostics import probe
 
 
 async def start(config: GitHubConfig, ctx: ChannelContext) -> ChannelHandle:
@@ -30,7 +31,7 @@ async def start(config: GitHubConfig, ctx: ChannelContext) -> ChannelHandle:
         download=files.download,
         thread_history=partial(threads.history, api, reader, ctx),
         resolve=outbound.resolve,
-        check=partial(checks.diagnose, api, catch_up, url),
+        check=lambda: probe(checks.UNCONFIRMED, checks.diagnose(api, catch_up, url)),
         text=TEXT,
         # Reactions count towards GitHub's 80 new pieces of content a minute.
         previews_per_second=0.5,

@@ -20,6 +20,7 @@ from hermit.sdk import (
     RetryLater,
     retry_after,
 )
+from hermit.sdk.refusals import error_body
 
 Json = dict[str, Any]
 
@@ -89,10 +90,7 @@ def checked(response: HttpResponse, credential: str | None = None) -> HttpRespon
     if status in (403, 429) and (wait := _rate_limit(response)) is not None:
         raise RetryLater(f"GitHub's rate limit is reached, for {wait:.0f} s.", retry_after=wait)
     response.raise_if_temporary()
-    try:
-        cause = str(response.json()["message"])[:300].rstrip(".")
-    except (RetryLater, KeyError, TypeError):
-        cause = "no reason given"
+    cause = str(error_body(response).get("message", "no reason given"))[:300].rstrip(".")
     if status == 401:
         name = "token" if credential == "token" else "App ID and private key"
         raise NeedsSetup(f"GitHub does not accept the {name}: {cause}.", field=credential)

@@ -1,14 +1,14 @@
 """Trying credentials before they are saved, and diagnostics afterwards."""
 
 from channel_plugins.github.api import Api, Json
-from channel_plugins.github.catch_up import APP_HOOK, PERMISSION
-from channel_plugins.github.catch_up import CatchUp as Redelivery
+from channel_plugins.github.catch_up import APP_HOOK, PERMISSION, CatchUp
 from channel_plugins.github.config import GitHubConfig
 from channel_plugins.github.inbound import EVENTS
 from hermit.sdk import Account, ChannelError, Finding, Http, NeedsSetup, Refused
 
 PERMISSIONS = {"issues": "write", "pull_requests": "write"}
 HOOKS_CHECKED = 10
+UNCONFIRMED = "The credentials could not be confirmed."
 
 
 async def identify(api: Api) -> Json:
@@ -30,16 +30,13 @@ async def verify(config: GitHubConfig, http: Http) -> Account:
     return Account(str(identity["id"]), identity["login"])
 
 
-async def diagnose(api: Api, redelivery: Redelivery, url: str | None) -> list[Finding]:
-    try:
-        identity = await identify(api)
-        findings = [Finding(True, f"Answers to @{identity.get('slug') or identity['login']}.")]
-        findings += await _of_app(api, identity, url) if api.is_app else []
-    except ChannelError as error:
-        return [Finding(False, "The credentials could not be confirmed.", str(error))]
+async def diagnose(api: Api, catch_up: CatchUp, url: str | None) -> list[Finding]:
+    identity = await identify(api)
+    findings = [Finding(True, f"Answers to @{identity.get('slug') or identity['login']}.")]
+    findings += await _of_app(api, identity, url) if api.is_app else []
     if not url:
         findings.append(Finding(False, "GitHub needs a public address.", "Set HERMIT_PUBLIC_URL."))
-    if not (hooks := await redelivery.hooks()):
+    if not (hooks := await catch_up.hooks()):
         advice = "Add this channel's webhook URL under the repository's Settings → Webhooks."
         findings.append(Finding(False, "No webhook has delivered here yet.", advice))
     return findings + [await _of_hook(api, hook) for hook in hooks[-HOOKS_CHECKED:]]

@@ -1,9 +1,6 @@
 """Guided setup: have GitHub make an App from a manifest, or take a token."""
 
 import re
-from collections.abc import Mapping
-from dataclasses import replace
-from typing import Any
 from urllib.parse import quote
 
 import orjson
@@ -16,7 +13,6 @@ from channel_plugins.github.inbound import EVENTS
 from hermit.sdk import (
     AwaitingExternal,
     AwaitingUserInput,
-    Begun,
     ChannelError,
     Done,
     Refused,
@@ -25,6 +21,7 @@ from hermit.sdk import (
     SetupState,
 )
 from hermit.sdk.config import filled_in, parse
+from hermit.sdk.setup import SetupSteps, entered
 
 TOKEN_STEPS = """\
 1. Sign in to an account that only the bot uses, and \
@@ -52,20 +49,13 @@ _CHOICE = (
 _ORGANIZATION = re.compile(r"(?:https?://[^/]+/(?:orgs/)?|@)?([A-Za-z0-9_-]+)/?")
 
 
-class GitHubSetup:
-    async def begin(self, input: Mapping[str, Any], ctx: SetupContext) -> Begun:
-        return Begun("github", await self.submit("github", input, ctx))
-
-    async def submit(
-        self, session_id: str, input: Mapping[str, Any], ctx: SetupContext
-    ) -> SetupState:
-        session, answers = await ctx.store.get("session", {"values": {}}), filled_in(input)
-        values = session["values"] | {
-            k: v for k, v in answers.items() if k in GitHubConfig.model_fields
-        }
+class GitHubSetup(SetupSteps):
+    async def on_submit(self, input: Json, session: Json, ctx: SetupContext) -> SetupState:
+        answers = filled_in(input)
+        values = session.get("values", {}) | entered(GitHubConfig, input)
         pasted = bool(answers.keys() & {"token", "app_id", "private_key", "webhook_secret"})
         way = "token" if pasted or not ctx.public_url else answers.get("way", session.get("way"))
-        session = {"values": values, "way": way}
+        session.update(values=values, way=way, errors={}, create=None, install_url=None)
         try:
             if pasted:
                 config = parse(GitHubConfig, values)
@@ -74,33 +64,25 @@ class GitHubSetup:
             if way == "app":
                 session["create"] = await _creation(values, answers.get("organization"), ctx)
         except ChannelError as error:
-            session["error"] = [error.field, str(error)]
-        await ctx.store.set("session", session)
-        return await self.poll(session_id, ctx)
+            session["errors"] = {error.field or "": str(error)}
+        return await self.on_poll(session, ctx)
 
-    async def poll(self, session_id: str, ctx: SetupContext) -> SetupState:
-        session = await ctx.store.get("session")
-        if "install_url" in session:
+    async def on_poll(self, session: Json, ctx: SetupContext) -> SetupState:
+        if session["install_url"]:
             return await _installation(session, ctx)
-        if create := session.get("create"):
+        if create := session["create"]:
             return AwaitingExternal(
                 instructions="Create the App on GitHub. Its name is what people will mention.",
                 redirect_url=create["url"],
                 redirect_form={"manifest": create["manifest"]},
             )
-        fields, instructions = list(_CHOICE), ""
+        form = AwaitingUserInput(fields=_CHOICE)
         if session["way"] == "token":
             fields = [SetupField.of(GitHubConfig, key) for key in ("token", "webhook_secret")]
-            instructions = TOKEN_STEPS
-        if error := session.get("error"):
-            at = next((n for n, field in enumerate(fields) if field.key == error[0]), 0)
-            fields[at] = replace(fields[at], error=error[1])
-        return AwaitingUserInput(fields=fields, instructions=instructions)
+            form = AwaitingUserInput(fields=fields, instructions=TOKEN_STEPS)
+        return form.with_errors(session["errors"])
 
-    async def callback(
-        self, session_id: str, query: Mapping[str, str], ctx: SetupContext
-    ) -> SetupState:
-        session = await ctx.store.get("session")
+    async def on_callback(self, query: Json, session: Json, ctx: SetupContext) -> SetupState:
         if not re.fullmatch(r"[\w-]+", code := query.get("code", "")):
             raise Refused("GitHub did not create the App. Start again.")
         url = f"{_api_base(session['values'])}/app-manifests/{quote(code)}/conversions"
@@ -111,9 +93,8 @@ class GitHubSetup:
             "private_key": app["pem"],
             "webhook_secret": app["webhook_secret"],
         }
-        install_url = f"{app['html_url']}/installations/new"
-        await ctx.store.set("session", {"values": addresses | made, "install_url": install_url})
-        return _install_it(install_url)
+        session.update(values=addresses | made, install_url=f"{app['html_url']}/installations/new")
+        return _install_it(session["install_url"])
 
 
 def _api_base(values: Json) -> str:

@@ -12,6 +12,7 @@ from channel_plugins.slack.outbound import Outbound
 from channel_plugins.slack.setup import SlackSetup, socket_steps
 from channel_plugins.slack.status import Status
 from hermit.sdk import ChannelContext, ChannelHandle, ChannelManifest
+from hermit.sdk.diagnostics import probe
 
 
 async def start(config: SlackConfig, ctx: ChannelContext) -> ChannelHandle:
@@ -39,7 +40,7 @@ async def start(config: SlackConfig, ctx: ChannelContext) -> ChannelHandle:
         download=outbound.download,
         thread_history=inbox.thread_history,
         resolve=outbound.resolve,
-        check=lambda: checks.diagnose(api, ctx.url(webhook.PATH)),
+        check=lambda: probe(checks.UNCONFIRMED, checks.diagnose(api, ctx.url(webhook.PATH))),
         stop=stop,
         text=TEXT,
         # Slack allows about 50 edits and 100 appends a minute in a workspace, and short bursts.

@@ -1,6 +1,6 @@
 """The one path to Slack's Web API, which reports most errors as 200 with `ok: false`."""
 
-from collections.abc import Collection, Mapping
+from collections.abc import Collection
 from typing import Any
 
 from channel_plugins.slack.config import SlackConfig
@@ -11,10 +11,10 @@ from hermit.sdk import (
     MarkupRefused,
     NeedsSetup,
     Refused,
-    RetryLater,
     is_hosted_at,
     retry_after,
 )
+from hermit.sdk.refusals import ErrorCodes
 
 Json = dict[str, Any]
 
@@ -26,22 +26,24 @@ _SIGNED_OUT = {
     "account_inactive",
     "not_allowed_token_type",
 }
-_TEMPORARY = {
-    "ratelimited",
-    "rate_limited",
-    "service_unavailable",
-    "request_timeout",
-    "org_login_required",
-    "team_added_to_org",
-}
-_MAY_HAVE_WORKED = {"internal_error", "fatal_error"}
-_BAD_MARKUP = {"invalid_blocks", "invalid_blocks_format", "msg_blocks_too_long"}
-_ADVICE = {
-    "not_in_channel": "Invite the bot to that channel.",
-    "channel_not_found": "The channel does not exist, or the bot is not in it.",
-    "is_archived": "The channel is archived.",
-    "messages_tab_disabled": "Turn on the Messages tab under App Home.",
-}
+_CODES = ErrorCodes(
+    temporary={
+        "ratelimited",
+        "rate_limited",
+        "service_unavailable",
+        "request_timeout",
+        "org_login_required",
+        "team_added_to_org",
+    },
+    may_have_worked={"internal_error", "fatal_error"},
+    bad_markup={"invalid_blocks", "invalid_blocks_format", "msg_blocks_too_long"},
+    advice={
+        "not_in_channel": "Invite the bot to that channel.",
+        "channel_not_found": "The channel does not exist, or the bot is not in it.",
+        "is_archived": "The channel is archived.",
+        "messages_tab_disabled": "Turn on the Messages tab under App Home.",
+    },
+)
 
 
 class Api:
@@ -69,13 +71,10 @@ class Api:
         return identity, None if scopes is None else set(scopes.replace(",", " ").split())
 
     async def socket_url(self) -> str:
-        method, headers = (
-            "apps.connections.open",
-            {"Authorization": f"Bearer {self.config.app_token}"},
-        )
-        response = await self.http.request(
-            "POST", f"{self.config.api_base}/{method}", headers=headers
-        )
+        method = "apps.connections.open"
+        url = f"{self.config.api_base}/{method}"
+        headers = {"Authorization": f"Bearer {self.config.app_token}"}
+        response = await self.http.request("POST", url, headers=headers)
         opened = result(method, response, ("missing_scope",), "app_token")
         if not opened["ok"]:
             raise NeedsSetup("The app-level token lacks connections:write.", field="app_token")
@@ -107,21 +106,18 @@ def result(
         raise response.unreadable(f"to {method}, but not as Slack does")
     if body["ok"] or body.get("error") in expect:
         return body
-    raise _failure(method, body, response.headers, token)
+    raise _failure(method, body, response, token)
 
 
-def _failure(method: str, body: Json, headers: Mapping[str, str], token: str) -> ChannelError:
+def _failure(method: str, body: Json, response: HttpResponse, token: str) -> ChannelError:
     code = str(body.get("error"))
     if code in _SIGNED_OUT:
         name = "bot token" if token == "bot_token" else "app-level token"
         return NeedsSetup(f"Slack does not accept the {name} ({code}).", field=token)
     message = f"Slack answered {method} with {code}."
-    if code in _TEMPORARY or code in _MAY_HAVE_WORKED:
-        unknown = code in _MAY_HAVE_WORKED
-        return RetryLater(message, retry_after=retry_after(headers), outcome_unknown=unknown)
     # Plain text may be longer than Markdown in a new message, but not in an edit.
-    if code in _BAD_MARKUP or (code, method) == ("msg_too_long", "chat.postMessage"):
+    if (code, method) == ("msg_too_long", "chat.postMessage"):
         return MarkupRefused(message)
     if code == "missing_scope":
         return Refused(f"{message} Add the scope {body.get('needed')}, and reinstall the app.")
-    return Refused(f"{message} {_ADVICE.get(code, '')}".strip())
+    return _CODES.error(message, code, response.status, retry_after(response.headers))

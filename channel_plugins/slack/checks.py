@@ -8,6 +8,7 @@ from channel_plugins.slack.app import AGENT_SCOPE, SCOPES
 from channel_plugins.slack.config import SlackConfig
 from hermit.sdk import Account, ChannelError, Finding, Http, NeedsSetup, Refused
 
+UNCONFIRMED = "The bot token could not be confirmed."
 REINSTALL = "Add them under OAuth & Permissions, and reinstall the app."
 DECLARE = (
     "It still answers, but Slack is retiring the call that shows it working in a thread. In the "
@@ -33,10 +34,7 @@ async def try_out(api: Api, needed: list[str]) -> Account:
 
 
 async def diagnose(api: Api, request_url: str | None) -> list[Finding]:
-    try:
-        identity, scopes = await api.identify()
-    except ChannelError as error:
-        return [Finding(False, "The bot token could not be confirmed.", str(error))]
+    identity, scopes = await api.identify()
     findings = [Finding(True, f"Signed in to {identity.get('team')} as {identity.get('user')}.")]
     if missing := _missing(list(SCOPES), scopes):
         findings.append(Finding(False, f"The app lacks these scopes: {missing}.", REINSTALL))

@@ -1,18 +1,15 @@
 """Guided setup: make the app from a manifest, then paste its tokens or install it by OAuth."""
 
 from collections.abc import Mapping
-from dataclasses import replace
-from typing import Any
 from urllib.parse import urlencode
 
-from channel_plugins.slack.api import Api, result
+from channel_plugins.slack.api import Api, Json, result
 from channel_plugins.slack.app import AGENT_SCOPE, SCOPES, creation_link
 from channel_plugins.slack.checks import try_out
 from channel_plugins.slack.config import API_BASE, SlackConfig
 from hermit.sdk import (
     AwaitingExternal,
     AwaitingUserInput,
-    Begun,
     ChannelError,
     Done,
     SetupContext,
@@ -20,6 +17,7 @@ from hermit.sdk import (
     SetupState,
 )
 from hermit.sdk.config import filled_in, parse
+from hermit.sdk.setup import SetupSteps
 
 _WAYS = {
     "socket": "Socket Mode (simplest: Hermit connects to Slack)",
@@ -31,6 +29,9 @@ _ASKED = {
     "events": ("bot_token", "signing_secret"),
     "oauth": ("client_id", "client_secret", "signing_secret"),
 }
+_CHOICE = SetupField(
+    key="way", label="How Slack reaches Hermit", type="select", options=_WAYS, default="socket"
+)
 _ADDRESSES = ("api_base", "proxy")
 _CLIENT = {
     "client_id": SetupField(key="client_id", label="Client ID"),
@@ -51,39 +52,25 @@ def socket_steps(link: str) -> str:
     )
 
 
-class SlackSetup:
-    async def begin(self, input: Mapping[str, Any], ctx: SetupContext) -> Begun:
-        return Begun("slack", await self.submit("slack", input, ctx))
-
-    async def poll(self, session_id: str, ctx: SetupContext) -> SetupState:
-        session = await ctx.store.get("session")
+class SlackSetup(SetupSteps):
+    async def on_poll(self, session: Json, ctx: SetupContext) -> SetupState:
         if url := session.get("install_url"):
             return AwaitingExternal(instructions="Allow the app in Slack.", redirect_url=url)
         if not (way := session["way"]):
-            label = "How Slack reaches Hermit"
-            choice = SetupField(
-                key="way", label=label, type="select", options=_WAYS, default="socket"
-            )
-            return AwaitingUserInput(fields=[choice])
-        errors = session.get("errors", {})
+            return AwaitingUserInput(fields=[_CHOICE])
         fields = [_CLIENT.get(key) or SetupField.of(SlackConfig, key) for key in _ASKED[way]]
-        return AwaitingUserInput(
-            instructions=await _steps(way, ctx),
-            fields=[replace(field, error=errors.get(field.key, "")) for field in fields],
-        )
+        form = AwaitingUserInput(fields=fields, instructions=await _steps(way, ctx))
+        return form.with_errors(session["errors"])
 
-    async def submit(
-        self, session_id: str, input: Mapping[str, Any], ctx: SetupContext
-    ) -> SetupState:
-        before = await ctx.store.get("session", {})
-        given = filled_in(input)
-        way = _way(given, before.get("way"), ctx.public_url)
+    async def on_submit(self, input: Json, session: Json, ctx: SetupContext) -> SetupState:
+        given, chosen = filled_in(input), session.get("way")
+        way = _way(given, chosen, ctx.public_url)
         asked = _ASKED.get(way, ())
-        merged = {**before.get("values", {}), **given}
+        merged = session.get("values", {}) | given
         values = {key: merged[key] for key in (*asked, *_ADDRESSES) if key in merged}
-        session: dict[str, Any] = {"way": way, "values": values}
+        session.update(way=way, values=values, errors={}, install_url=None)
         if missing := [key for key in asked if key not in values]:
-            if way == before.get("way") or len(missing) < len(asked):
+            if way == chosen or len(missing) < len(asked):
                 session["errors"] = dict.fromkeys(missing, "This is required.")
         elif way:
             try:
@@ -91,14 +78,10 @@ class SlackSetup:
                     return await _done(values, ctx)
                 session |= await _begin_install(values, ctx)
             except ChannelError as error:
-                session["errors"] = {error.field if error.field in asked else asked[0]: str(error)}
-        await ctx.store.set("session", session)
-        return await self.poll(session_id, ctx)
+                session["errors"] = {error.field or "": str(error)}
+        return await self.on_poll(session, ctx)
 
-    async def callback(
-        self, session_id: str, query: Mapping[str, str], ctx: SetupContext
-    ) -> SetupState:
-        session = await ctx.store.get("session")
+    async def on_callback(self, query: Json, session: Json, ctx: SetupContext) -> SetupState:
         if not (session.pop("install_url", None) and query.get("code")):
             cause = f"Slack did not install the app ({query.get('error', 'no code')})."
         else:
@@ -111,9 +94,8 @@ class SlackSetup:
                 return await _done({**values, "bot_token": granted["access_token"]}, ctx)
             except ChannelError as error:
                 cause = str(error)
-        key = "client_secret" if "secret" in cause else "client_id"
-        await ctx.store.set("session", {**session, "errors": {key: cause}})
-        return await self.poll(session_id, ctx)
+        session["errors"] = {"client_secret" if "secret" in cause else "client_id": cause}
+        return await self.on_poll(session, ctx)
 
 
 def _way(given: Mapping[str, str], chosen: str | None, public_url: str | None) -> str:

@@ -3,6 +3,7 @@
 from functools import partial
 
 from hermit.sdk import ChannelContext, ChannelHandle, ChannelManifest
+from hermit.sdk.diagnostics import probe
 
 from .api import BotApi, verify
 from .checks import diagnose
@@ -37,7 +38,7 @@ async def start(config: TelegramConfig, ctx: ChannelContext) -> ChannelHandle:
         send_file=outbound.send_file,
         download=api.download,
         resolve=partial(inbox.resolve, api),
-        check=partial(diagnose, config, api, ctx),
+        check=lambda: probe("The bot token could not be confirmed", diagnose(config, api, ctx)),
         text=TEXT,
         # Telegram allows about 20 messages a minute in a group, and 30 a second in all.
         group_preview_interval=4.0,

@@ -2,7 +2,7 @@
 
 import asyncio
 
-from hermit.sdk import ChannelContext, ChannelError, Finding
+from hermit.sdk import ChannelContext, Finding
 
 from .api import BotApi, Json
 from .config import TelegramConfig
@@ -12,10 +12,7 @@ _RESTART = "Switch this channel off and on."
 
 
 async def diagnose(config: TelegramConfig, api: BotApi, ctx: ChannelContext) -> list[Finding]:
-    try:
-        bot, info = await asyncio.gather(api.call("getMe"), api.call("getWebhookInfo"))
-    except ChannelError as error:
-        return [Finding(False, "The bot token could not be confirmed", str(error))]
+    bot, info = await asyncio.gather(api.call("getMe"), api.call("getWebhookInfo"))
     return [
         _identity(bot, ctx),
         _webhook(info, ctx.url(PATH)) if config.mode == "webhook" else _polling(info),

@@ -5,6 +5,7 @@ from typing import Any
 from urllib.parse import quote
 
 from hermit.sdk import Http, HttpResponse, NeedsSetup, Refused, RetryLater, retry_after
+from hermit.sdk.refusals import ApiError
 
 from . import payloads
 
@@ -15,13 +16,7 @@ TOKEN_IN_USE = (
     "Sign in with the password, or with a new token."
 )
 _SIGNED_OUT = {"M_UNKNOWN_TOKEN", "M_MISSING_TOKEN", "M_USER_DEACTIVATED"}
-
-
-class MatrixRefused(Refused):
-    def __init__(self, status: int, body: Json) -> None:
-        self.status, self.code = status, body.get("errcode")
-        reason = body.get("error") or self.code or f"status {status}"
-        super().__init__(f"The homeserver refused: {reason!s:.200}")
+MatrixRefused = ApiError
 
 
 class Api:
@@ -90,8 +85,9 @@ def _read(response: HttpResponse) -> Any:
     if not isinstance(body, dict):
         # A reverse proxy answers like this while the homeserver behind it restarts.
         raise response.unreadable("but is no Matrix homeserver")
-    if body.get("errcode") in _SIGNED_OUT:
+    if (code := body.get("errcode")) in _SIGNED_OUT:
         raise NeedsSetup("The homeserver does not accept this access token.", field="access_token")
-    if body.get("errcode") == "M_USER_LOCKED":
+    if code == "M_USER_LOCKED":
         raise RetryLater("The homeserver's administrator has locked this account.")
-    raise MatrixRefused(response.status, body)
+    reason = body.get("error") or code or f"status {response.status}"
+    raise ApiError(f"The homeserver refused: {reason!s:.200}", code, response.status)

@@ -1,15 +1,15 @@
 from typing import Literal
 
-from pydantic import Field, field_validator
+from pydantic import Field
 
-from hermit.sdk import BaseUrl, ChannelConfig, Secret, advanced
+from hermit.sdk import BaseUrl, ChannelConfig, HeaderToken, Secret, advanced
 
 
 class Settings(ChannelConfig):
     base_url: BaseUrl = Field(
         title="Homeserver address", description="Such as https://matrix-client.matrix.org."
     )
-    access_token: Secret = Field(
+    access_token: HeaderToken = Field(
         title="Access token", description="Of a session that no other client uses."
     )
     recovery_key: Secret | None = advanced(
@@ -28,8 +28,3 @@ class Settings(ChannelConfig):
         title="Send replies as",
         description="Other bots ignore a notice, but most clients do not announce one.",
     )
-
-    @field_validator("access_token")
-    @classmethod
-    def _without_scheme(cls, token: str) -> str:
-        return token.removeprefix("Bearer ").strip()

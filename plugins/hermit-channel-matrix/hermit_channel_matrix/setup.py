@@ -1,15 +1,11 @@
 """Signing in: first the homeserver, then a password or a token."""
 
 import json
-from collections.abc import Mapping
 from contextlib import aclosing, suppress
-from dataclasses import replace
-from typing import Any
 
 from hermit.sdk import (
     Account,
     AwaitingUserInput,
-    Begun,
     ChannelError,
     Done,
     Http,
@@ -20,8 +16,10 @@ from hermit.sdk import (
     unpasted,
 )
 from hermit.sdk.config import parse
+from hermit.sdk.refusals import ApiError
+from hermit.sdk.setup import SetupSteps
 
-from .api import TOKEN_IN_USE, Api, Json, MatrixRefused
+from .api import TOKEN_IN_USE, Api, Json
 from .config import Settings
 
 _MOST_DISCOVERY_BYTES = 64 * 1024
@@ -46,26 +44,20 @@ _PASSWORD = [
         help="It is used once, and not kept.",
     ),
 ]
-_RECOVERY = replace(SetupField.of(Settings, "recovery_key"), required=False)
+_RECOVERY = SetupField.of(Settings, "recovery_key", required=False)
 
 
-class SignIn:
-    async def begin(self, input: Mapping[str, Any], ctx: SetupContext) -> Begun:
-        if input.get("base_url"):
-            return Begun("sign-in", await self.submit("sign-in", input, ctx))
-        return Begun("sign-in", _WHERE)
+class SignIn(SetupSteps):
+    async def on_begin(self, input: Json, session: Json, ctx: SetupContext) -> SetupState:
+        return await self.on_submit(input, session, ctx) if input.get("base_url") else _WHERE
 
-    async def poll(self, session_id: str, ctx: SetupContext) -> SetupState:
-        server = await ctx.store.get("server")
-        return _who(server) if server else _WHERE
+    async def on_poll(self, session: Json, ctx: SetupContext) -> SetupState:
+        return _who(session["server"]) if session else _WHERE
 
-    async def submit(
-        self, session_id: str, input: Mapping[str, Any], ctx: SetupContext
-    ) -> SetupState:
+    async def on_submit(self, input: Json, session: Json, ctx: SetupContext) -> SetupState:
         if typed := unpasted(input.get("base_url") or ""):
-            await ctx.store.set("server", await _find(typed, ctx.http))
-        server = await ctx.store.get("server")
-        if not server:
+            session["server"] = await _find(typed, ctx.http)
+        if not (server := session.get("server")):
             raise Refused("Name the homeserver.", field="base_url")
         if typed and not (input.get("password") or input.get("access_token")):
             return _who(server)
@@ -74,13 +66,9 @@ class SignIn:
 
 def _who(server: Json) -> AwaitingUserInput:
     passwords = server["passwords"]
-    token = SetupField(
-        key="access_token",
-        label="Access token",
-        type="password",
-        required=not passwords,
-        advanced=passwords,
-        help="Instead of a password. It must be of a session that no other client uses.",
+    help = "Instead of a password. It must be of a session that no other client uses."
+    token = SetupField.of(
+        Settings, "access_token", required=not passwords, advanced=passwords, help=help
     )
     return AwaitingUserInput(
         instructions=f"Sign in to `{server['url']}` as the bot.",
@@ -96,7 +84,7 @@ async def _find(typed: str, http: Http) -> Json:
         url = await _published(url, http)
     try:
         flows = (await Api(url, http).get("login"))["flows"]
-    except MatrixRefused as refusal:
+    except ApiError as refusal:
         if refusal.code != "M_UNRECOGNIZED":
             raise Refused(f"No Matrix homeserver answers at {url}.", field="base_url") from None
         flows = []  # It signs in by OAuth alone.
@@ -114,7 +102,7 @@ async def _published(url: str, http: Http) -> str:
     return str(json.loads(body)["m.homeserver"]["base_url"]).rstrip("/")
 
 
-async def _sign_in(url: str, input: Mapping[str, Any], http: Http) -> Json:
+async def _sign_in(url: str, input: Json, http: Http) -> Json:
     pasted = unpasted(input.get("access_token") or "")
     token = pasted or await _log_in(Api(url, http), input)
     values = {"base_url": url, "access_token": token}
@@ -133,7 +121,7 @@ async def _sign_in(url: str, input: Mapping[str, Any], http: Http) -> Json:
     return values | {"access_token": config.access_token}
 
 
-async def _log_in(api: Api, input: Mapping[str, Any]) -> str:
+async def _log_in(api: Api, input: Json) -> str:
     user = unpasted(input.get("user") or "")
     if not user:
         raise Refused("Give the bot's user name.", field="user")
@@ -150,7 +138,7 @@ async def _log_in(api: Api, input: Mapping[str, Any]) -> str:
     }
     try:
         token: str = (await api.post("login", json=login))["access_token"]
-    except MatrixRefused as refusal:
+    except ApiError as refusal:
         raise Refused(str(refusal), field="password") from None
     return token
 

@@ -16,6 +16,7 @@ from hermit.sdk import (
     RetryLater,
     retry_after,
 )
+from hermit.sdk.refusals import error_body
 from hermit_channel_signal.config import SignalConfig
 
 VERSION = "0.102"
@@ -112,14 +113,13 @@ class Service:
         )
 
     def _failure(self, response: HttpResponse) -> ChannelError:
-        try:
-            body = response.json()
-            text, challenges = body["error"].strip()[:300], body.get("challenge_tokens") or ()
-        except (RetryLater, LookupError, TypeError, AttributeError):
+        body = error_body(response)
+        if not isinstance(body.get("error"), str):
             response.raise_if_temporary()
             return Refused(f"The service answered with status {response.status}.")
+        text = body["error"].strip()[:300]
         if response.status == 429:
-            if challenge := next(filter(None, challenges), None):
+            if challenge := next(filter(None, body.get("challenge_tokens") or ()), None):
                 return RetryLater(
                     f"Signal wants a captcha solved before it sends more. Challenge: {challenge}",
                     retry_after=CAPTCHA_SECONDS,

@@ -2,6 +2,7 @@
 
 import time
 from collections.abc import Mapping
+from dataclasses import replace
 from textwrap import indent
 from typing import Any
 
@@ -10,7 +11,6 @@ from pydantic import ValidationError
 from hermit.sdk import (
     AwaitingExternal,
     AwaitingUserInput,
-    Begun,
     Done,
     Refused,
     RetryLater,
@@ -19,6 +19,7 @@ from hermit.sdk import (
     SetupField,
     SetupState,
 )
+from hermit.sdk.setup import Json, SetupSteps
 from hermit_channel_signal.api import MANUAL_MODE, RUN_COMMAND, Service
 from hermit_channel_signal.config import SignalConfig, phone_number
 
@@ -49,52 +50,45 @@ _INPUTS = {"http_url": "http_url", "phone_number": "account", "proxy": "proxy"}
 """Config keys by input key."""
 
 
-class SignalSetup:
-    async def begin(self, input: Mapping[str, Any], ctx: SetupContext) -> Begun:
+class SignalSetup(SetupSteps):
+    async def on_begin(self, input: Json, session: Json, ctx: SetupContext) -> SetupState:
+        session["given"] = {}
         if account := input.get("account"):
             try:
-                await ctx.store.set("account", phone_number(str(account)))
+                session["account"] = phone_number(str(account))
             except ValueError as error:
                 raise Refused(f"The account {error}.", field="account") from None
-        return Begun("link", await self.submit("link", input, ctx))
+        return await self.on_submit(input, session, ctx)
 
-    async def submit(
-        self, session_id: str, input: Mapping[str, Any], ctx: SetupContext
-    ) -> SetupState:
-        given = await ctx.store.get("given", {})
-        given |= {name: input[key] for key, name in _INPUTS.items() if input.get(key)}
+    async def on_submit(self, input: Json, session: Json, ctx: SetupContext) -> SetupState:
+        session["given"] |= {name: input[key] for key, name in _INPUTS.items() if input.get(key)}
         # Hermit takes `account` from admins only, so no later input may replace it.
-        if account := await ctx.store.get("account"):
-            given["account"] = account
-        await ctx.store.set("given", given)
-        await ctx.store.delete("link")
-        return await self.poll(session_id, ctx)
+        if account := session.get("account"):
+            session["given"]["account"] = account
+        session["link"] = None
+        return await self.on_poll(session, ctx)
 
-    async def poll(self, session_id: str, ctx: SetupContext) -> SetupState:
-        given = await ctx.store.get("given", {})
+    async def on_poll(self, session: Json, ctx: SetupContext) -> SetupState:
+        given, link = session["given"], session["link"]
         try:
             config = SignalConfig.model_validate(given)
         except ValidationError as error:
             return _form(given, {str(p["loc"][0]): _wording(p) for p in error.errors()})
         service = Service(config, ctx.http)
-        link = await ctx.store.get("link")
         if link is None:
             try:
                 await service.require_json_rpc()
             except Refused as error:
                 return _form(given, {"http_url": str(error)})
-            link = {"others": await service.accounts(), "uri": None, "at": 0}
-            await ctx.store.set("link", link)
-            return await _advance(service, config, link, ctx)
+            session["link"] = {"others": await service.accounts(), "uri": None, "at": 0}
+            return await _advance(service, config, session["link"])
         try:
-            return await _advance(service, config, link, ctx)
+            return await _advance(service, config, link)
         except RetryLater as error:
             return AwaitingExternal(instructions=f"Waiting for the service. {error}")
 
 
-async def _advance(
-    service: Service, config: SignalConfig, link: dict[str, Any], ctx: SetupContext
-) -> SetupState:
+async def _advance(service: Service, config: SignalConfig, link: Json) -> SetupState:
     accounts = await service.accounts()
     if config.account in accounts:
         if await service.is_revoked():
@@ -112,7 +106,6 @@ async def _advance(
         except Refused as error:
             return SetupError(f"The service gave no QR code; it may need updating. {error}")
         link |= {"uri": fresh["device_link_uri"], "at": time.time()}
-        await ctx.store.set("link", link)
     return AwaitingExternal(instructions=_SCAN.format(account=config.account), qr_text=link["uri"])
 
 
@@ -120,21 +113,16 @@ def _wording(problem: Mapping[str, Any]) -> str:
     return "" if problem["type"] == "missing" else problem["msg"].replace("Value error,", "This")
 
 
-def _form(given: Mapping[str, Any], errors: Mapping[str, str]) -> AwaitingUserInput:
+def _form(given: Json, errors: Mapping[str, str]) -> AwaitingUserInput:
     """Asks for what is missing or wrong."""
-    fields = []
-    for key, name in _INPUTS.items():
-        if name in errors:
-            declared = SignalConfig.model_fields[name]
-            fields.append(
-                SetupField(
-                    key=key,
-                    label=declared.title or key,
-                    type="phone" if name == "account" else "text",
-                    help=declared.description or "",
-                    placeholder=next(iter(declared.examples or ()), ""),
-                    default="" if name == "proxy" else str(given.get(name, "")),
-                    error=errors[name],
-                )
-            )
+    fields = [
+        replace(
+            SetupField.of(SignalConfig, name, error=errors[name]),
+            key=key,
+            type="phone" if name == "account" else "text",
+            default="" if name == "proxy" else str(given.get(name, "")),
+        )
+        for key, name in _INPUTS.items()
+        if name in errors
+    ]
     return AwaitingUserInput(fields=fields, instructions=INSTRUCTIONS)

@@ -1,23 +1,22 @@
 """Signing in by QR code."""
 
 import asyncio
-from collections.abc import Mapping
-from typing import Any
 
-from pydantic import ValidationError
 from yarl import URL
 
 from hermit.sdk import (
     AwaitingExternal,
     AwaitingUserInput,
-    Begun,
     Done,
+    Refused,
     RetryLater,
     SetupContext,
     SetupError,
     SetupField,
     SetupState,
 )
+from hermit.sdk.config import parse
+from hermit.sdk.setup import SetupSteps, entered
 from hermit_channel_wechat.api import Json, call, is_official, require_platform
 from hermit_channel_wechat.config import Hosts
 
@@ -33,48 +32,41 @@ _DEAD_ENDS = {
 }
 
 
-class WeChatSetup:
-    async def begin(self, input: Mapping[str, Any], ctx: SetupContext) -> Begun:
+class WeChatSetup(SetupSteps):
+    async def on_begin(self, input: Json, session: Json, ctx: SetupContext) -> SetupState:
         try:
-            hosts = Hosts.model_validate({k: input[k] for k in Hosts.model_fields if input.get(k)})
-        except ValidationError as error:
-            problem = error.errors()[0]
-            cause = problem["msg"].removeprefix("Value error, ")
-            return Begun("login", SetupError(f"{problem['loc'][0]}: {cause}"))
+            hosts = parse(Hosts, entered(Hosts, input))
+        except Refused as error:
+            return SetupError(f"{error.field}: {error}")
         if is_official(hosts.base_url):
             # An earlier sign-in's regional server is no place to start another.
             hosts = Hosts(proxy=hosts.proxy)
-        return Begun("login", await _new_code(hosts.model_dump(exclude_none=True), ctx))
+        session["hosts"] = hosts.model_dump(exclude_none=True)
+        return await _new_code(session, ctx)
 
-    async def poll(self, session_id: str, ctx: SetupContext) -> SetupState:
-        login = await ctx.store.get("login")
-        return _shown(login) if login["asking"] else await _advance(login, ctx)
+    async def on_poll(self, session: Json, ctx: SetupContext) -> SetupState:
+        return _shown(session) if session["asking"] else await _advance(session, ctx)
 
-    async def submit(
-        self, session_id: str, input: Mapping[str, Any], ctx: SetupContext
-    ) -> SetupState:
-        login = await ctx.store.get("login")
+    async def on_submit(self, input: Json, session: Json, ctx: SetupContext) -> SetupState:
         code = "".join(str(input.get("verify_code") or "").split())
-        if not (login["asking"] and code):
-            return _shown(login)
-        login |= {"asking": False, "code": code}
-        await ctx.store.set("login", login)
-        return await _advance(login, ctx)
+        if not (session["asking"] and code):
+            return _shown(session)
+        session |= {"asking": False, "code": code}
+        return await _advance(session, ctx)
 
 
-async def _new_code(hosts: Json, ctx: SetupContext) -> SetupState:
+async def _new_code(login: Json, ctx: SetupContext) -> SetupState:
+    at = login["hosts"]["base_url"]
     body: Json = {"local_token_list": []}
-    fresh = await call(ctx.http, hosts["base_url"], "get_bot_qrcode?bot_type=3", body, timeout=15)
-    login = {
-        "hosts": hosts,
-        "at": hosts["base_url"],
+    fresh = await call(ctx.http, at, "get_bot_qrcode?bot_type=3", body, timeout=15)
+    login |= {
+        "at": at,
         "qrcode": fresh["qrcode"],
         "qr_text": fresh["qrcode_img_content"],
         "scanned": False,
         "asking": False,
         "code": "",
     }
-    await ctx.store.set("login", login)
     return _shown(login)
 
 
@@ -95,7 +87,7 @@ async def _advance(login: Json, ctx: SetupContext) -> SetupState:
             signed_in = {"bot_token": answer["bot_token"], "base_url": base_url, "user_id": person}
             return Done(hosts | signed_in)
         case "expired":
-            return await _new_code(hosts, ctx)
+            return await _new_code(login, ctx)
         case "scaned":
             login |= {"scanned": True, "code": ""}
         case "scaned_but_redirect" if host := answer.get("redirect_host"):
@@ -105,9 +97,6 @@ async def _advance(login: Json, ctx: SetupContext) -> SetupState:
             login["asking"] = True
         case status if status in _DEAD_ENDS:
             return SetupError(_DEAD_ENDS[status])
-        case _:
-            return _shown(login)
-    await ctx.store.set("login", login)
     return _shown(login)
 
 

@@ -1,12 +1,12 @@
 import hmac
-import json
 import re
 from collections.abc import AsyncIterator
 from typing import Any
 
 from yarl import URL
 
-from hermit.sdk import Account, Attachment, Http, Refused, is_hosted_at
+from hermit.sdk import Account, Attachment, ChannelError, Http, Refused, is_hosted_at
+from hermit.sdk.refusals import error_body
 
 from .config import Settings
 from .errors import classify
@@ -20,14 +20,6 @@ def signature(secret: str, data: bytes) -> str:
 
 def digits(number: str) -> str:
     return re.sub("[^0-9]", "", number)
-
-
-def _error_in(body: bytes) -> dict[str, Any] | None:
-    """None for what is not Meta's own, such as a proxy's error page."""
-    try:
-        return dict(json.loads(body)["error"])
-    except (ValueError, LookupError, TypeError):
-        return None
 
 
 class Api:
@@ -45,8 +37,9 @@ class Api:
         )
         if response.status < 300:
             return response.json()
-        error = _error_in(response.body)
-        failure = classify(error) if error else Refused(f"Meta answered {response.status}.")
+        failure: ChannelError = Refused(f"Meta answered {response.status}.")
+        if (error := error_body(response).get("error")) and isinstance(error, dict):
+            failure = classify(error)
         if isinstance(failure, Refused) or response.status == 429:
             response.raise_if_temporary()
         raise failure

@@ -1,13 +1,13 @@
 from pydantic import Field, field_validator
 
-from hermit.sdk import BaseUrl, ChannelConfig, Secret, Token, advanced
+from hermit.sdk import BaseUrl, ChannelConfig, HeaderToken, Secret, Token, advanced
 
 
 class Settings(ChannelConfig):
     phone_number_id: Token = Field(
         title="Phone number ID", description="Under the number in API Setup. Not the number itself."
     )
-    access_token: Secret = Field(
+    access_token: HeaderToken = Field(
         title="Access token",
         description="A system user's token lasts. The one from API Setup ends within a day.",
     )
@@ -27,8 +27,3 @@ class Settings(ChannelConfig):
         if not (value.isascii() and value.isdecimal()):
             raise ValueError("Give the ID that Meta shows under the number. It has only digits.")
         return value
-
-    @field_validator("access_token")
-    @classmethod
-    def _without_scheme(cls, value: str) -> str:
-        return value.removeprefix("Bearer ").strip()
