@@ -210,6 +210,8 @@ class TurnQuerySet(models.QuerySet["Turn"]):
     def move(self, move: Move, to: Status | None = None, *, trace: str, **columns: Any) -> int:
         """Moves the turns that allow it, and adds to their trace. Gives how many did."""
         sources, statuses, phase = plan(move, to)
+        if phase == HELD:
+            raise TypeError("Only the store claims a turn.")
         allowed = Q()
         for source, each in sources.items():
             allowed |= Q(status__in=each, pending=source != ENDED, holder__isnull=source != HELD)
@@ -316,7 +318,7 @@ class Turn(models.Model):
 
     @property
     def stored_files(self) -> list[StoredFile]:
-        """None if the list cannot be read, so that one such row hides no others."""
+        """Empty if the list cannot be read, so that one such row hides no others."""
         try:
             return read_files(self.files)
         except ValueError:

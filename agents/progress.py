@@ -6,14 +6,13 @@ from functools import cache
 from typing import Any, NamedTuple
 
 import orjson
-from pydantic import ConfigDict, TypeAdapter, with_config
+from pydantic import TypeAdapter
 from typing_extensions import TypedDict
 
 
-@with_config(ConfigDict(extra="forbid"))
 @dataclass(slots=True)
 class Progress:
-    """How far sending has got."""
+    """How far sending has got. Unknown keys are passed over: a newer process may write them."""
 
     sent: int = 0
     """Parts of the text, then files."""

@@ -156,7 +156,7 @@ def redeem(tx: Transaction, arrival: Arrival, code_digest: str, sender_id: int) 
     return bool(used)
 
 
-def join(tx: Transaction, conversation_id: int) -> None:
+def mark_joined(tx: Transaction, conversation_id: int) -> None:
     tx.execute("UPDATE agents_conversation SET joined = TRUE WHERE id = ?", conversation_id)
 
 

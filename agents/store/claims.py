@@ -36,10 +36,10 @@ class TurnRow:
     received_at: float
     expires_at: float
     holder: str
-    session: str = ""
-    is_group: bool = False
-    memory: bytes | None = None
-    past: list[history.Past] = field(default_factory=list)
+    session: str = field(init=False)
+    is_group: bool = field(init=False)
+    memory: bytes | None = field(init=False)
+    past: list[history.Past] = field(init=False, default_factory=list)
 
 
 class Held(NamedTuple):
@@ -60,7 +60,7 @@ class Unclaimed(NamedTuple):
 
 
 NEXT = "SELECT id FROM agents_turn WHERE conversation_id = ? AND pending ORDER BY id LIMIT 1"
-_COLUMNS = ", ".join(column.name for column in fields(TurnRow)[:-4])
+_COLUMNS = ", ".join(column.name for column in fields(TurnRow) if column.init)
 _STARTED = (
     f"starts = starts + CASE status WHEN '{QUEUED}' THEN 1 ELSE 0 END,"
     f" reason = CASE status WHEN '{QUEUED}' THEN 'The agent is answering.' ELSE reason END"

@@ -52,5 +52,5 @@ def _statement(
     # Inside a CASE, so that it leads no planner to an index that is worse than the caller's.
     return (
         f"UPDATE agents_turn SET {status} {_BECOMES[phase]} {changes}"
-        f" WHERE {where} AND CASE WHEN {allowed} THEN TRUE ELSE FALSE END RETURNING {returning}"
+        f" WHERE ({where}) AND CASE WHEN {allowed} THEN TRUE ELSE FALSE END RETURNING {returning}"
     ), phase

@@ -12,6 +12,7 @@ ALBUM_REACH = 100_000
 """How far apart the ids of an album's turns may be."""
 
 _OURS = "id = ? AND holder = ?"
+_OURS_TO_ANSWER = f"{_OURS} AND status = '{RUNNING}'"
 _NOT_ERASED = f"context <> '{ERASED_CONTEXT}'"
 _CONTEXT = f"context = CASE WHEN {_NOT_ERASED} THEN ? ELSE context END"
 _ANSWER = f"reason = ?, reply = ?, {_CONTEXT}, files = ?, trace = trace || ?"
@@ -39,7 +40,7 @@ def store_memory(tx: Transaction, turn: TurnRow, trace: str, memory: bytes | Non
     tx.lock("agents_conversation", turn.conversation_id)
     rows = tx.all(
         f"UPDATE agents_turn SET {_CONTEXT}, trace = trace || ?"
-        f" WHERE {_OURS} AND status = '{RUNNING}' RETURNING {_NOT_ERASED}",
+        f" WHERE {_OURS_TO_ANSWER} RETURNING {_NOT_ERASED}",
         *(turn.context, trace, turn.id, turn.holder),
     )
     return _remember(tx, turn, memory, rows)
@@ -127,6 +128,9 @@ def stop(
 
 def join_album(tx: Transaction, turn: TurnRow) -> list[tuple[str, bytes]]:
     """Join the album's other messages to this turn; give their text and envelopes, in order."""
+    tx.lock("agents_conversation", turn.conversation_id)
+    if not tx.one(f"SELECT 1 FROM agents_turn WHERE {_OURS_TO_ANSWER}", turn.id, turn.holder):
+        return []
     rows = moves.apply(
         tx,
         Move.JOIN,

@@ -94,7 +94,7 @@ class Context(ChannelContext):
         self._channel.health.notice(Notice.Kind.PLUGIN.value, text)
 
     async def report(self, key: str, text: str, *, failed: bool = False) -> None:
-        channel_id, report = self.channel_id, Report(key, describe(text), failed)
+        channel_id, report = self.channel_id, Report(key, describe(text), bool(failed))
         if not (turn_id := reports.turn_of_key(key)):
             return
         if news := await self._store.submit(channel_id, reports.add, channel_id, turn_id, report):

@@ -2,7 +2,10 @@ from types import SimpleNamespace
 
 import pytest
 
+from agents.models import Turn
+from agents.states import Move, Status
 from hermit.gateway.channels import pacing
+from hermit.gateway.outbound import calls
 from hermit.sdk import ChannelHandle
 from hermit.sdk.testing import until
 
@@ -51,3 +54,28 @@ async def test_replies_wait_for_the_pace_and_outlast_a_restart(hermit, chat):
     await hermit.start()
     assert [turn["status"] for turn in await hermit.finished(3)] == ["answered"] * 3
     assert len(chat.messages) == 3
+
+
+async def test_a_reply_that_the_pace_would_make_too_late_expires(hermit, chat):
+    chat.options = {"sends_per_second": 1e-6, "typing": None, "edit": None}
+    await hermit.add_agent()
+    await hermit.add_channel("chat")
+    await chat.say("One")
+    await chat.say("Two")
+    assert [turn["status"] for turn in await hermit.finished(2)] == ["answered", "expired"]
+    assert chat.shown() == ["You said: One"]
+
+
+async def test_a_reply_that_is_withdrawn_while_it_waits_is_not_sent(hermit, chat, monkeypatch):
+    async def withdraw(event, seconds):
+        Turn.objects.move(Move.CANCEL, Status.STOPPED, trace="")
+
+    monkeypatch.setattr(calls, "wait_for", withdraw)
+    chat.options = {"sends_per_second": 0.001, "typing": None, "edit": None}
+    await hermit.add_agent()
+    await hermit.add_channel("chat")
+    await chat.say("One")
+    await chat.say("Two")
+    assert [turn["status"] for turn in await hermit.finished(2)] == ["answered", "stopped"]
+    await until(lambda: not hermit.gateway.scheduler.runners)
+    assert chat.shown() == ["You said: One"]

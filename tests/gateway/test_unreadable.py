@@ -3,11 +3,11 @@
 import pytest
 from django.db import connection
 
+from agents.models import Turn
 from hermit.sdk import RetryLater
 from hermit.sdk.testing import until
 
 DAMAGE = [
-    ("delivery", '{"sent": 0, "from_a_later_release": 1}'),
     ("delivery", '{"sent": "many"}'),
     ("delivery", "[half"),
     ("files", '[{"name": "a"}]'),
@@ -42,3 +42,15 @@ async def test_a_damaged_trace_hides_no_turn(hermit, chat, channel):
         cursor.execute("UPDATE agents_turn SET trace = %s", ["[1, 2\n"])
     [turn] = await hermit.turns()
     assert [step["detail"] for step in turn["timeline"]] == ["Its trace cannot be read."]
+
+
+async def test_progress_from_a_later_release_carries_on(hermit, chat, agent, channel):
+    chat.faults += [("send", None), ("send", RetryLater("Down.", retry_after=600))]
+    agent.will("a" * 90 + "\n\n" + "b" * 90)
+    await chat.say("One")
+    await until(lambda: chat.methods().count("send") == 2)
+    await hermit.stop()
+    Turn.objects.update(delivery='{"sent": 1, "from_a_later_release": true}')
+    await hermit.start()
+    assert [turn["status"] for turn in await hermit.finished()] == ["answered"]
+    assert chat.shown() == ["a" * 90, "b" * 90]

@@ -131,7 +131,7 @@ def _heard(
     if command := command_in(arrival.text):
         return _command(tx, command, chat, trace)
     if message.thread and not chat.joined:
-        arrivals.join(tx, chat.id)
+        arrivals.mark_joined(tx, chat.id)
     return Decision(QUEUED, "Waiting for its turn.", trace=trace)
 
 

@@ -63,7 +63,7 @@ class Ingest:
         return self._submit(arrival, _store_outbound, decision)
 
     def _submit(
-        self, arrival: Arrival, store: Callable[..., Receipt], *arguments: Any
+        self, arrival: Arrival, write: Callable[..., Receipt], *arguments: Any
     ) -> asyncio.Future[Receipt]:
         scheduler, agent_id = self._scheduler, arrival.agent_id
         agent = self._pool.agents.get(agent_id)
@@ -72,7 +72,7 @@ class Ingest:
         # With room to run it at once, the turn is claimed in the same commit that stores it.
         holder = scheduler.reserve(agent_id, arrival.channel_id)
         lock = (arrival.channel_id, arrival.account, arrival.session)
-        stored = self._store.submit(lock, _accept, agent.row, arrival, holder, store, arguments)
+        stored = self._store.submit(lock, _accept, agent.row, arrival, holder, write, arguments)
 
         # A callback, so that the turn starts even if whoever brought the message has gone.
         def committed(_: object) -> None:
@@ -132,12 +132,12 @@ def _accept(
     agent: Agent,
     arrival: Arrival,
     holder: str | None,
-    store: Callable[..., Receipt],
+    write: Callable[..., Receipt],
     arguments: tuple[Any, ...],
 ) -> Receipt:
     if known := arrivals.find_turn(tx, arrival):
         return Receipt(*known)
-    receipt = store(tx, agent, arrival, *arguments)
+    receipt = write(tx, agent, arrival, *arguments)
     if holder and receipt.pending:
         limit = agent.max_concurrent_turns
         receipt.claimed = claims.claim(tx, receipt.conversation_id, holder, limit)

@@ -9,6 +9,7 @@ import aiohttp
 
 from agents.states import SENDING
 from hermit.gateway.backoff import backoff
+from hermit.gateway.channels.running import RunningChannel
 from hermit.gateway.claim import Claim, Expired, Parked
 from hermit.gateway.tasks import wait_for
 from hermit.logs import describe
@@ -44,14 +45,15 @@ async def make(claim: Claim, what: str, call: Call) -> str:
     attempts = faults = 0
     while True:
         channel, handle = await claim.channel()
-        wait = channel.pacer.reserve_send(handle)
-        if wait and await wait_for(channel.interrupted, wait):
-            claim.park_if_stopping()
-            continue
+        if wait := channel.pacer.reserve_send(handle):
+            await _wait(claim, channel, wait, "The platform's pace allows no more.")
+            if channel.interrupted.is_set():
+                continue
         claim.check()
         attempts += 1
         try:
-            result = await watched(_in_time(call, handle))
+            async with asyncio.timeout(CALL_SECONDS):
+                result = await watched(call(handle))
         except Accepted as accepted:
             cause = describe(accepted.__cause__ or accepted)
             claim.note("sent", f"{what}. It was accepted, so it is not sent again: {cause}")
@@ -85,11 +87,15 @@ async def make(claim: Claim, what: str, call: Call) -> str:
         wait = backoff(attempts, LONGEST_WAIT, failure.retry_after)
         channel.pacer.pause_previews(failure.retry_after or 0)
         await _record(claim, what, attempts, failure, handle)
-        if time.time() + wait > claim.turn.expires_at:
-            raise Expired(f"It could not be delivered in time: {describe(failure)}")
-        if await wait_for(channel.interrupted, wait):
-            claim.park_if_stopping()
-        await claim.save()  # The turn may have been erased or withdrawn meanwhile.
+        await _wait(claim, channel, wait, describe(failure))
+
+
+async def _wait(claim: Claim, channel: RunningChannel, seconds: float, cause: str) -> None:
+    if time.time() + seconds > claim.turn.expires_at:
+        raise Expired(f"It could not be delivered in time: {cause}")
+    if await wait_for(channel.interrupted, seconds):
+        claim.park_if_stopping()
+    await claim.save()  # The turn may have been erased or withdrawn meanwhile.
 
 
 async def _record(
@@ -107,8 +113,3 @@ async def _record(
     if claim.turn.status == SENDING and claim.turn.kind == "message":
         claim.turn.reason = f"Sending is being retried: {cause}"
     await claim.save()
-
-
-async def _in_time(call: Call, handle: ChannelHandle) -> Any:
-    async with asyncio.timeout(CALL_SECONDS):
-        return await call(handle)

@@ -148,6 +148,7 @@ class Delivery:
 
     async def _apologise(self) -> None:
         _, handle = await self._claim.channel()
+        self._claim.check()
         message = self._claim.outgoing(Part(INCOMPLETE, INCOMPLETE), self._progress.sent)
         with suppress(Exception):
             async with asyncio.timeout(calls.CALL_SECONDS):

@@ -6,7 +6,7 @@ from collections.abc import AsyncGenerator
 from contextlib import suppress
 from typing import Self
 
-from agents.states import QUEUED
+from agents.states import QUEUED, RUNNING
 from agents.store import outcomes
 from agents.store.commits import Store
 from agents.store.outcomes import Outcome
@@ -47,7 +47,9 @@ class Follower:
     def __enter__(self) -> Self:
         channel = self.channel
         if channel.followers >= MAX_FOLLOWERS:
-            raise Unavailable(f"This slot has {MAX_FOLLOWERS:,} requests open. Close some first.")
+            raise Unavailable(
+                f"This channel has {MAX_FOLLOWERS:,} requests open. Close some first."
+            )
         channel.followers += 1
         topic = session_topic(channel.id, channel.session_id(self.session))
         self._unsubscribe = self._bus.subscribe(topic, self.add)
@@ -114,8 +116,8 @@ class Follower:
                         yield late
                 yield outcome
                 return
-            if channel.id not in self._pool.channels:
-                raise Unavailable("The slot was switched off. The message is stored.")
+            if channel.id not in self._pool.channels and outcome.status != RUNNING:
+                raise Unavailable("The channel was switched off. The message is stored.")
             if self._node.stopping and outcome.status == QUEUED:
                 raise Unavailable("Hermit is stopping. The message is stored.")
             yield RECHECK

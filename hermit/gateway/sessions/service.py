@@ -79,6 +79,7 @@ class Sessions:
                             streamed += [signal["delta"]] if kind is Text else []
                             yield kind(**{k: v for k, v in signal.items() if k != "turn"})
         except Problem as problem:
+            receipt = None  # The message is stored, and asking again with its id gets the answer.
             yield Failed(problem.message, retryable=isinstance(problem, Unavailable))
             return
         finally:
