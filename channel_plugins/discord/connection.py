@@ -22,11 +22,12 @@ from hermit.sdk import (
     Ready,
     Refused,
     RetryLater,
+    SocketClosed,
     StorageError,
+    open_socket,
+    skipping,
     together,
 )
-from hermit.sdk.gaps import skipping
-from hermit.sdk.sockets import SocketClosed, open_socket
 
 IDENTIFY_BURST = 20
 IDENTIFY_SECONDS = 120

@@ -4,9 +4,9 @@ from typing import NamedTuple
 
 from cachetools import LRUCache
 
-from channel_plugins.discord.api import Api, ApiError, Json
+from channel_plugins.discord.api import Api, Json
 from channel_plugins.discord.inbound import THREADS, Place
-from hermit.sdk import Group
+from hermit.sdk import ApiError, Group
 
 
 class _Channel(NamedTuple):

@@ -5,12 +5,11 @@ import time
 from contextlib import suppress
 from datetime import datetime
 
-from channel_plugins.discord.api import Api, ApiError, Json
+from channel_plugins.discord.api import Api, Json
 from channel_plugins.discord.directory import Directory, channels_in
 from channel_plugins.discord.inbound import Place, translate
 from channel_plugins.discord.position import LONGEST_GAP, LONGEST_GAP_DAYS, Position, snowflake
-from hermit.sdk import ChannelContext, Message, RetryLater
-from hermit.sdk.gaps import catch_up_from
+from hermit.sdk import ApiError, ChannelContext, Message, RetryLater, catch_up_from
 
 PAGE = 100
 RETRY_SECONDS = 5.0

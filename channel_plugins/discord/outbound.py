@@ -8,10 +8,11 @@ from typing import Any
 import orjson
 from aiohttp import FormData
 
-from channel_plugins.discord.api import Api, ApiError, Json
+from channel_plugins.discord.api import Api, Json
 from channel_plugins.discord.inbound import SPOKEN, read_remark
 from hermit.sdk import (
     Address,
+    ApiError,
     Attachment,
     Destination,
     Http,

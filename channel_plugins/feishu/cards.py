@@ -4,9 +4,9 @@ import time
 from contextlib import suppress
 
 from channel_plugins.feishu import markup
-from channel_plugins.feishu.api import Api, ApiError, Json, path
+from channel_plugins.feishu.api import Api, Json, path
 from channel_plugins.feishu.outbound import Outbound
-from hermit.sdk import Outgoing, Refused, State, preparing
+from hermit.sdk import ApiError, Outgoing, Refused, State, preparing
 
 CLOCK_SKEW_MS = 3_600_000
 _OUT_OF_SEQUENCE = 300317

@@ -9,13 +9,21 @@ from cachetools import TTLCache
 from yarl import URL
 
 from channel_plugins.feishu import frames
-from channel_plugins.feishu.api import Api, ApiError, Json
+from channel_plugins.feishu.api import Api, Json
 from channel_plugins.feishu.config import FeishuConfig
 from channel_plugins.feishu.inbox import Inbox
-from hermit.sdk import ChannelContext, Ready, RetryLater, read_json, together
-from hermit.sdk.gaps import skipping
-from hermit.sdk.sockets import Socket, open_socket
-from hermit.sdk.tasks import Background
+from hermit.sdk import (
+    ApiError,
+    Background,
+    ChannelContext,
+    Ready,
+    RetryLater,
+    Socket,
+    open_socket,
+    read_json,
+    skipping,
+    together,
+)
 
 PING_SECONDS = 120
 """Until the platform names its own interval."""

@@ -7,10 +7,19 @@ from dataclasses import replace
 from itertools import takewhile
 from weakref import WeakValueDictionary
 
-from channel_plugins.feishu.api import Api, ApiError, Json, path
+from channel_plugins.feishu.api import Api, Json, path
 from channel_plugins.feishu.inbound import quoted_id, read_remark, translate
-from hermit.sdk import Address, ChannelContext, ChannelError, Group, Message, Names, Remark
-from hermit.sdk.gaps import skipping
+from hermit.sdk import (
+    Address,
+    ApiError,
+    ChannelContext,
+    ChannelError,
+    Group,
+    Message,
+    Names,
+    Remark,
+    skipping,
+)
 
 LOOKUP_SECONDS = 1.2
 _AS_SENT = {"card_msg_content_type": "user_card_content", "with_sender_name": "true"}

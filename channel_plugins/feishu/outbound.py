@@ -6,9 +6,10 @@ from contextlib import suppress
 from aiohttp import FormData
 
 from channel_plugins.feishu import markup
-from channel_plugins.feishu.api import Api, ApiError, Json, path
+from channel_plugins.feishu.api import Api, Json, path
 from hermit.sdk import (
     Address,
+    ApiError,
     Attachment,
     Destination,
     Outgoing,

@@ -8,9 +8,7 @@ from functools import partial
 
 from channel_plugins.github.api import Api, Json, linked_page, moment
 from channel_plugins.github.inbound import REPOSITORY, is_wanted
-from hermit.sdk import ChannelContext, Refused
-from hermit.sdk.gaps import catch_up_from
-from hermit.sdk.paging import pages
+from hermit.sdk import ChannelContext, Refused, catch_up_from, pages
 
 APP_HOOK = "/app/hook"
 MAX_HOOKS = 100

@@ -4,8 +4,7 @@ from functools import partial
 
 from channel_plugins.github.api import Api, Json, linked_page
 from channel_plugins.github.inbound import Reader
-from hermit.sdk import Address, ChannelContext, ChannelError, Remark, Sender
-from hermit.sdk.paging import pages
+from hermit.sdk import Address, ChannelContext, ChannelError, Remark, Sender, pages
 
 COMMENTS = 25
 PAGE = 100

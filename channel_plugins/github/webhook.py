@@ -9,8 +9,15 @@ from channel_plugins.github.api import Json
 from channel_plugins.github.catch_up import CatchUp
 from channel_plugins.github.files import Files
 from channel_plugins.github.inbound import EVENTS, Reader, is_wanted
-from hermit.sdk import ChannelContext, HttpError, Message, Request, Response, require_match
-from hermit.sdk.gaps import skipping
+from hermit.sdk import (
+    ChannelContext,
+    HttpError,
+    Message,
+    Request,
+    Response,
+    require_match,
+    skipping,
+)
 
 PATH = "/events"
 MAX_BODY_BYTES = 25 << 20

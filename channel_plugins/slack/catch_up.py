@@ -7,9 +7,7 @@ from functools import partial
 
 from channel_plugins.slack.api import Api, Json, next_cursor
 from channel_plugins.slack.inbox import Inbox
-from hermit.sdk import ChannelContext, Refused, RetryLater
-from hermit.sdk.gaps import catch_up_from
-from hermit.sdk.paging import pages
+from hermit.sdk import ChannelContext, Refused, RetryLater, catch_up_from, pages
 
 MARK_SECONDS = 60.0
 OVERLAP_SECONDS = 120

@@ -10,9 +10,17 @@ from contextlib import suppress
 from channel_plugins.slack.api import Api, Json
 from channel_plugins.slack.catch_up import CatchUp
 from channel_plugins.slack.inbox import Inbox
-from hermit.sdk import ChannelContext, NeedsSetup, Ready, RetryLater, StorageError, together
-from hermit.sdk.sockets import Socket, open_socket
-from hermit.sdk.tasks import Background
+from hermit.sdk import (
+    Background,
+    ChannelContext,
+    NeedsSetup,
+    Ready,
+    RetryLater,
+    Socket,
+    StorageError,
+    open_socket,
+    together,
+)
 
 PING_SECONDS = 10.0
 SILENCE_SECONDS = 35.0

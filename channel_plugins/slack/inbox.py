@@ -6,8 +6,7 @@ from weakref import WeakValueDictionary
 
 from channel_plugins.slack import inbound
 from channel_plugins.slack.api import Api, Json, next_cursor
-from hermit.sdk import Account, Address, ChannelContext, Names, Remark
-from hermit.sdk.paging import pages
+from hermit.sdk import Account, Address, ChannelContext, Names, Remark, pages
 
 NAME_SECONDS = 1.0
 """Of the three that Slack allows for an acknowledgement."""

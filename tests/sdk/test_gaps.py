@@ -2,8 +2,7 @@ import time
 
 import pytest
 
-from hermit.sdk import NeedsSetup, RetryLater, StorageError
-from hermit.sdk.gaps import catch_up_from, skipping
+from hermit.sdk import NeedsSetup, RetryLater, StorageError, catch_up_from, skipping
 
 DAY = 86400
 

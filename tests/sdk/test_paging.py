@@ -3,7 +3,7 @@ from operator import itemgetter
 
 import pytest
 
-from hermit.sdk.paging import pages
+from hermit.sdk import pages
 
 LIST = {
     "start": {"items": [1, 2], "next": "b"},

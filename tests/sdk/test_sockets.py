@@ -4,9 +4,8 @@ from contextlib import asynccontextmanager
 import pytest
 from aiohttp import WSMsgType, web
 
-from hermit.sdk import Http, RetryLater
+from hermit.sdk import Http, RetryLater, SocketClosed, open_socket
 from hermit.sdk.http import open_session
-from hermit.sdk.sockets import SocketClosed, open_socket
 from hermit.sdk.testing import FakeContext, FakeServer, until
 
 

@@ -2,8 +2,7 @@ import asyncio
 
 import pytest
 
-from hermit.sdk import RetryLater, together
-from hermit.sdk.tasks import Background
+from hermit.sdk import Background, RetryLater, together
 
 
 async def test_a_failure_ends_the_other_parts_and_keeps_its_class():

@@ -3,9 +3,9 @@
 import json
 import time
 
-from hermit.sdk import ChannelContext, Ready
+from hermit.sdk import ApiError, ChannelContext, Ready
 
-from .api import Api, Json, MatrixRefused
+from .api import Api, Json
 from .config import Settings
 from .crypto import identity
 from .crypto.directory import Directory
@@ -66,7 +66,7 @@ class Connection:
         params |= {"since": since} if since else {}
         try:
             return await self._api.call("GET", "sync", params=params, timeout=wait + 60), cursor
-        except MatrixRefused as refusal:
+        except ApiError as refusal:
             if refusal.status != 400 or not since:
                 raise
             self._ctx.notice(f"Started afresh, so messages may have been missed. {refusal}")

@@ -11,8 +11,16 @@ from functools import partial
 
 from aiohttp import ClientError, ClientWSTimeout, WSMsgType
 
-from hermit.sdk import ChannelContext, Ready, Refused, RetryLater, StorageError
-from hermit.sdk.sockets import Socket, SocketClosed, open_socket
+from hermit.sdk import (
+    ChannelContext,
+    Ready,
+    Refused,
+    RetryLater,
+    Socket,
+    SocketClosed,
+    StorageError,
+    open_socket,
+)
 from hermit_channel_signal.api import Service, can_wait
 from hermit_channel_signal.gaps import Gaps
 from hermit_channel_signal.inbox import Inbox

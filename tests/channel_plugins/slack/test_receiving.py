@@ -190,3 +190,14 @@ async def test_a_gap_is_filled_from_short_pages_and_after_an_outage(slack, plugi
     await plugin.connect()
     texts = [message.text for message in await plugin.received(5)]
     assert texts == ["One", "Two", "Three", "Four", "Five"]
+
+
+async def test_a_threads_history_is_read_from_short_pages(slack, plugin):
+    slack.longest_page = 2
+    root = await slack.say("Root", channel=GENERAL, heard=False)
+    for text in "abc":
+        await slack.say(text, channel=GENERAL, thread_ts=root, heard=False)
+    await slack.say(f"<@{BOT}> Sum up", channel=GENERAL, thread_ts=root)
+    asked = await until(lambda: [it for it in plugin.ctx.messages if it.mentioned])
+    history = await plugin.handle.thread_history(asked[0].address)
+    assert [remark.text for remark in history] == ["Root", "a", "b", "c"]

@@ -14,9 +14,9 @@ from uuid import uuid4
 
 from vodozemac import Account, AnyOlmMessage, Curve25519PublicKey, Session
 
-from hermit.sdk import NeedsSetup, Refused, RetryLater, State, read_json
+from hermit.sdk import ApiError, NeedsSetup, Refused, RetryLater, State, read_json
 
-from ..api import TOKEN_IN_USE, Api, Json, MatrixRefused
+from ..api import TOKEN_IN_USE, Api, Json
 from .directory import ONE_TIME, Directory, Peer
 from .encoding import MALFORMED, MEGOLM, OLM, PICKLE_KEY, canonical, decode, digest, encode, signed
 
@@ -79,7 +79,7 @@ class Device:
         }
         try:
             await self._api.post("keys", "upload", json=keys)
-        except MatrixRefused as refusal:
+        except ApiError as refusal:
             # After a restore from a backup these ids are taken, and the next ones are tried.
             if refusal.status != 400:
                 raise
