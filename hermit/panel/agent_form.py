@@ -1,8 +1,8 @@
 """Creating and editing an agent, and trying its settings before they are saved."""
 
-from collections.abc import Mapping, Sequence
-from typing import Any
+from collections.abc import Sequence
 
+from django import forms
 from django.http import HttpResponse
 from django.shortcuts import render
 from django.urls import reverse
@@ -15,15 +15,39 @@ from channel_plugins.configs import MASK
 from hermit.actions import agents, inputs, trials
 from hermit.actions.inputs import AgentChange, NewAgent
 from hermit.errors import Invalid, Problem
-from hermit.panel import forms
+from hermit.panel.config_forms import for_config, same
 from hermit.panel.edits import Edit, noted
-from hermit.panel.forms import Field, Form
+from hermit.panel.forms import Field, Form, Number, mark, marking
 from hermit.panel.pages import Request, action, go, page
 from hermit.sdk import AgentBackend
 
-CONFIG, TRANSCRIPTION = "config.", "transcription."
 _TIMEOUT = Agent._meta.get_field("timeout_seconds").default
-_WHEN_EMPTY = {"senderRateLimit": 0, "maxConcurrentTurns": None, "timeoutSeconds": _TIMEOUT}
+_UNLIMITED = "Leave it empty for no limit."
+
+
+class NamingForm(Form):
+    name = Field("Name", required=True, placeholder="Support")
+    agentId = Field(
+        "ID",
+        help_text="Used in addresses and the API. Left empty, it is made from the name.",
+        placeholder="support",
+    )
+
+
+class ChoicesForm(Form):
+    backend = Field("What answers", widget=forms.RadioSelect)
+    access = Field("Who gets answers", widget=forms.RadioSelect)
+    transcribe = Field("Voice notes", widget=forms.CheckboxInput)
+
+
+class LimitsForm(Form):
+    senderRateLimit = Number(
+        "Messages a minute from one sender", help_text=_UNLIMITED, empty_value=0
+    )
+    maxConcurrentTurns = Number("Answers at once", help_text=_UNLIMITED, empty_value=None)
+    timeoutSeconds = Number(
+        "Seconds for one answer", placeholder=f"Default: {_TIMEOUT}", empty_value=_TIMEOUT
+    )
 
 
 @page
@@ -31,30 +55,25 @@ def edit(request: Request, agent_id: str = "") -> HttpResponse:
     """Without an id, it creates one."""
     agent, offered = _subject(request, agent_id), backends.available()
     admin = request.actor.is_admin
-    names = {each.key: each.display_name for each in offered}
-    chosen = Field("backend", "What answers", "radio", agent.backend, options=names)
-    access = Field("access", "Who gets answers", "radio", agent.access)
-    transcribe = Field("transcribe", "Voice notes", "checkbox", bool(agent.transcription))
     backend = _offered(offered, request.POST.get("backend") or agent.backend)
-    parts = {
-        "naming": _naming(agent),
-        "limits": _limits(agent),
+    parts = _own_forms(agent) | {
         "config": _config(request, agent, backend),
-        "transcription": forms.for_config(
-            TranscriptionConfig, agent.transcription or {}, admin=admin, prefix=TRANSCRIPTION
+        "transcription": for_config(
+            TranscriptionConfig, agent.transcription or {}, admin=admin, prefix="transcription."
         ),
-        "choices": Form([chosen, access, transcribe]),
     }
-    parts["config"].chosen_by, parts["transcription"].chosen_by = chosen.name, transcribe.name
+    chosen = parts["config"].chosen_by = parts["choices"]["backend"]
+    chosen.field.offer({each.key: each.display_name for each in offered})
+    parts["transcription"].chosen_by = parts["choices"]["transcribe"]
     edit = Edit(request.POST, *parts.values())
-    if backend and chosen.value not in ("", backend.key):  # it was changed elsewhere, and not here
-        backend = _offered(offered, chosen.value)
+    if backend and chosen.value() not in ("", backend.key):  # changed elsewhere, and not here
+        backend = _offered(offered, chosen.value())
         parts["config"] = noted(_config(request, agent, backend))
     if request.method == "POST":
         try:
-            saved = _save(agent, edit.changes(), admin)
+            saved = _save(agent, edit, parts, admin)
         except Problem as problem:
-            edit.mark(_in_plain_words(problem))
+            mark(_in_plain_words(problem), *parts.values())
             _drop_lost_masks(parts["config"], parts["transcription"])
         else:
             message = "Saved." if agent_id else f"{saved.name} is ready."
@@ -65,9 +84,6 @@ def edit(request: Request, agent_id: str = "") -> HttpResponse:
         "suggests": bool(backend and backend.discover),
         "backends": offered,
         "broken": backends.failures() if admin else [],
-        "chosen": chosen,
-        "access": access,
-        "transcribe": transcribe,
     }
     return render(request, "agents/form.html", context | parts)
 
@@ -79,11 +95,9 @@ def settings(request: Request, agent_id: str = "") -> HttpResponse:
     backend = backends.get(request.POST.get("backend", ""))
     form, found = _config(request, agent, backend), ""
     if "discover" in request.POST:
-        edit = Edit(request.POST, form)
-        try:
+        Edit(request.POST, form)
+        with marking(form):
             found = _discover(request, agent, backend, form)
-        except Problem as problem:
-            edit.mark(problem)
     else:
         noted(form)
     context = {"agent": agent, "backend": backend, "config": form, "found": found}
@@ -96,7 +110,8 @@ def test(request: Request, agent_id: str = "") -> HttpResponse:
     agent = _subject(request, agent_id)
     try:
         if key := request.POST.get("backend"):
-            change = inputs.read(AgentChange, _backend_values(key, request.POST))
+            config = _config(request, agent, backends.get(key)).bind(request.POST).read()
+            change = inputs.read(AgentChange, {"backend": key, "config": config})
             agents.revise(agent, change, admin=request.actor.is_admin)
         trial = trials.test(agent)
     except Problem as problem:
@@ -113,36 +128,22 @@ def _subject(request: Request, agent_id: str) -> Agent:
     return Agent()
 
 
-def _naming(agent: Agent) -> Form:
-    fields = [Field("name", "Name", value=agent.name, required=True, placeholder="Support")]
-    if not agent.id:
-        about = "Used in addresses and the API. Left empty, it is made from the name."
-        fields.append(Field("agentId", "ID", help=about, placeholder="support"))
-    return Form(fields)
-
-
-def _limits(agent: Agent) -> Form:
-    unlimited = "Leave it empty for no limit."
-    rate, at_once = agent.sender_rate_limit or "", agent.max_concurrent_turns or ""
-    return Form(
-        [
-            Field(
-                "senderRateLimit",
-                "Messages a minute from one sender",
-                "number",
-                rate,
-                help=unlimited,
-            ),
-            Field("maxConcurrentTurns", "Answers at once", "number", at_once, help=unlimited),
-            Field(
-                "timeoutSeconds",
-                "Seconds for one answer",
-                "number",
-                agent.timeout_seconds,
-                placeholder=forms.by_default(_TIMEOUT),
-            ),
-        ]
+def _own_forms(agent: Agent) -> dict[str, Form]:
+    stored = {
+        "name": agent.name,
+        "backend": agent.backend,
+        "access": agent.access,
+        "transcribe": bool(agent.transcription),
+        "senderRateLimit": agent.sender_rate_limit or "",
+        "maxConcurrentTurns": agent.max_concurrent_turns or "",
+        "timeoutSeconds": agent.timeout_seconds,
+    }
+    naming, limits, choices = (
+        form(initial=stored) for form in (NamingForm, LimitsForm, ChoicesForm)
     )
+    if agent.id:
+        del naming.fields["agentId"]
+    return {"naming": naming, "limits": limits, "choices": choices}
 
 
 def _offered(offered: Sequence[AgentBackend], key: str) -> AgentBackend | None:
@@ -151,41 +152,31 @@ def _offered(offered: Sequence[AgentBackend], key: str) -> AgentBackend | None:
 
 def _drop_lost_masks(*parts: Form) -> None:
     """A secret that was removed elsewhere must not look as if it were still there."""
-    for field in (field for form in parts for field in form.fields):
-        if field.value == MASK and not field.stored:
-            field.value = ""
+    for field in (field for form in parts for field in form):
+        if field.value() == MASK and not field.field.stored:
+            field.show("")
 
 
 def _config(request: Request, agent: Agent, backend: AgentBackend | None) -> Form:
     stored = agent.config if backend and backend.key == agent.backend else {}
     model = backend.config_model if backend else None
-    return forms.for_config(model, stored, admin=request.actor.is_admin, prefix=CONFIG)
+    return for_config(model, stored, admin=request.actor.is_admin, prefix="config.")
 
 
-def _backend_values(key: str, typed: Mapping[str, Any]) -> dict[str, Any]:
-    config = forms.read_config(backends.get(key).config_model, typed, CONFIG)
-    return {"backend": key, "config": config}
-
-
-def _save(agent: Agent, edited: Mapping[str, str], admin: bool) -> Agent:
-    values: dict[str, Any] = {
-        name: edited[name].strip() or _WHEN_EMPTY.get(name)
-        for name in ("name", "backend", "access", *_WHEN_EMPTY)
-        if name in edited
-    }
+def _save(agent: Agent, edit: Edit, parts: dict[str, Form], admin: bool) -> Agent:
+    values = edit.changes(parts["naming"], parts["limits"], parts["choices"])
     if not values.get("name", agent.name):
         raise Invalid("This is required.", field="name")
-    if any(name.startswith(CONFIG) for name in edited):
-        model = backends.get(edited.get("backend", agent.backend)).config_model
-        values["config"] = forms.read_changes(model, edited, CONFIG)
-    if not edited.get("transcribe", agent.transcription):
-        if "transcribe" in edited:
-            values["transcription"] = None
-    elif transcription := forms.read_changes(TranscriptionConfig, edited, TRANSCRIPTION):
-        values["transcription"] = transcription
+    if config := edit.changes(parts["config"]):
+        values["config"] = config
+    switched = values.pop("transcribe", None)
+    if switched is False:
+        values["transcription"] = None
+    elif (switched or agent.transcription) and (edited := edit.changes(parts["transcription"])):
+        values["transcription"] = edited
     if agent.id:
         return agents.update(agent, inputs.read(AgentChange, values), admin=admin)
-    values["agentId"] = edited.get("agentId", "").strip() or _free_id(values["name"])
+    values["agentId"] = values.get("agentId") or _free_id(values["name"])
     return agents.create(inputs.read(NewAgent, values), admin=admin)
 
 
@@ -203,16 +194,15 @@ def _in_plain_words(problem: Problem) -> Problem:
 
 
 def _discover(request: Request, agent: Agent, backend: AgentBackend, form: Form) -> str:
-    values = forms.read_config(backend.config_model, {f.name: f.text for f in form.fields}, CONFIG)
-    discovery = trials.discover(backend.key, values, agent, request.actor.is_admin)
+    discovery = trials.discover(backend.key, form.read(), agent, request.actor.is_admin)
     notes = [f"Found {discovery.name}."] if discovery.name else []
     for key, value in discovery.values.items():
         if field := form.find(key):
-            field.value = value
+            field.show(value)
     for key, choices in discovery.choices.items():
         if choices and (field := form.find(key)):
-            field.options = forms.same(choices)
+            field.field.offer(same(choices))
             if len(choices) == 1:
-                field.value = field.value or choices[0]
+                field.show(field.value() or choices[0])
             notes.append(f"{field.label} now suggests {len(choices)} from the server.")
     return " ".join(notes) or "The server answered, but suggests nothing."

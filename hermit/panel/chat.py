@@ -8,6 +8,7 @@ import orjson
 from django.template.loader import render_to_string
 
 from agents.models import Channel, Conversation
+from agents.states import Status
 from hermit import runtime
 from hermit.accounts.actors import Actor
 from hermit.gateway.sessions.follower import RECHECK, Follower
@@ -93,4 +94,5 @@ def _log(channel_id: str, session: str) -> str:
         afresh = conversations.turns().filter(conversation=chat, id__gt=chat.since)
         turns = list(afresh.order_by("-id")[:TURNS_SHOWN])[::-1]
     exchanges = transcripts.exchanges(turns, LONGEST_TEXT)
-    return render_to_string("agents/chat_log.html", {"exchanges": exchanges, "chat": chat})
+    context = {"exchanges": exchanges, "chat": chat, "Status": Status}
+    return render_to_string("agents/chat_log.html", context)

@@ -7,20 +7,26 @@ from django.utils.http import url_has_allowed_host_and_scheme
 
 from hermit.accounts import audit, operators, signin
 from hermit.accounts.models import Operator
-from hermit.errors import Invalid, Problem
-from hermit.panel.forms import Field, Form
+from hermit.errors import Invalid
+from hermit.panel.forms import Field, Form, Password, mark, marking
 from hermit.panel.pages import Request, action, go, public
+
+
+class SignInForm(Form):
+    username = Field("Username", required=True, autocomplete="username")
+    password = Password("Password", autocomplete="current-password")
+
+
+class WelcomeForm(SignInForm):
+    password = Password("Password", help_text=f"At least {operators.MIN_PASSWORD} characters.")
 
 
 @public
 def sign_in(request: Request) -> HttpResponse:
-    form = _credentials(request, "current-password")
-    if request.method == "POST":
-        try:
-            operator = signin.authenticate(request, *_typed(request))
-        except Problem as problem:
-            form.mark(problem)
-        else:
+    form = SignInForm(request.POST)
+    if form.is_valid():
+        with marking(form):
+            operator = signin.authenticate(request, **form.cleaned_data)
             wanted = request.GET.get("next", "")
             is_ours = wanted.startswith("/") and url_has_allowed_host_and_scheme(wanted, None)
             return _enter(request, operator, wanted if is_ours else "/")
@@ -37,30 +43,16 @@ def sign_out(request: Request) -> HttpResponse:
 @public
 def welcome(request: Request, token: str) -> HttpResponse:
     operators.check_welcome(token)
-    form = _credentials(request, "new-password", f"At least {operators.MIN_PASSWORD} characters.")
-    if request.method == "POST":
+    form = WelcomeForm(request.POST)
+    if form.is_valid():
         try:
             audit.acting("the welcome link", "panel", request.META.get("REMOTE_ADDR"))
-            operator = operators.create_first(token, *_typed(request))
+            operator = operators.create_first(token, **form.cleaned_data)
         except Invalid as problem:
-            form.mark(problem)
+            mark(problem, form)
         else:
             return _enter(request, operator, reverse("agent-new"))
     return render(request, "accounts/welcome.html", {"form": form})
-
-
-def _typed(request: Request) -> tuple[str, str]:
-    return request.POST.get("username", ""), request.POST.get("password", "")
-
-
-def _credentials(request: Request, purpose: str, advice: str = "") -> Form:
-    name, _ = _typed(request)
-    return Form(
-        [
-            Field("username", "Username", value=name, required=True, autocomplete="username"),
-            Field("password", "Password", "password", "", True, advice, autocomplete=purpose),
-        ]
-    )
 
 
 def _enter(request: Request, operator: Operator, url: str) -> HttpResponse:

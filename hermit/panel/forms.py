@@ -1,226 +1,197 @@
-"""Forms as data. `parts/form.html` renders one, whatever it was derived from."""
+"""Django's forms, as the panel uses them. The actions have the rules, so these check nothing."""
 
 import re
-from collections.abc import Iterable, Mapping, Sequence
-from dataclasses import dataclass, field
-from typing import Any
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
+from typing import Any, cast
 
-import orjson
+from django import forms
+from django.core.exceptions import NON_FIELD_ERRORS
+from django.forms.widgets import ChoiceWidget, Input
 
-from channel_plugins import blanks, configs
-from channel_plugins.configs import MASK, ConfigField
-from hermit.errors import Invalid, Problem
-from hermit.sdk import SetupField
-from hermit.vault import digest
+from hermit.errors import Invalid, Problem, Unconfirmed
 
-_STRUCTURED = ("array", "object")
+TEXTAREA = forms.Textarea({"rows": 4})
 
 
-@dataclass
-class Field:
-    name: str
-    label: str
-    type: str = "text"
-    """`select`, `checkbox`, `textarea`, or the type of an `<input>`."""
-    value: Any = ""
-    required: bool = False
-    help: str = ""
-    placeholder: str = ""
-    options: Mapping[str, str] = field(default_factory=dict)
-    """Labels by value: the choices of a `select`, or suggestions for text."""
-    advanced: bool = False
-    readonly: bool = False
-    autocomplete: str = "off"
-    error: str = ""
-    stored: str = ""
-    """Where `value` is masked: `digest_of` what it hides."""
+class Field(forms.CharField):
+    """Text, or a boolean from a checkbox. `required` only tells the browser."""
+
+    stored = ""
+    """Where `initial` is masked: a digest of what it hides."""
+    readonly = False
+
+    def __init__(
+        self,
+        label: str,
+        *,
+        required: bool = False,
+        placeholder: str = "",
+        autocomplete: str = "off",
+        options: Mapping[str, str] | None = None,
+        advanced: bool = False,
+        **others: Any,
+    ) -> None:
+        self.placeholder, self.autocomplete, self.advanced = placeholder, autocomplete, advanced
+        super().__init__(label=label, required=required, **others)
+        self.offer(options or {})
+
+    def offer(self, options: Mapping[str, str]) -> None:
+        """Labels by value: the choices, or suggestions for text."""
+        self.options = options
+        if isinstance(self.widget, ChoiceWidget):
+            self.widget.choices = list(options.items())
+
+    def widget_attrs(self, widget: forms.Widget) -> dict[str, Any]:
+        attrs = {"placeholder": self.placeholder or False}
+        if isinstance(widget, forms.CheckboxInput):
+            return {"class": "switch", "role": "switch"}
+        if not isinstance(widget, Input):
+            return attrs
+        if widget.input_type == "password" and self.autocomplete == "off":
+            self.autocomplete = "new-password"  # browsers would fill in the operator's own
+        return attrs | {
+            "autocomplete": self.autocomplete,
+            "autocapitalize": "none",
+            "spellcheck": "false",
+            "step": widget.input_type == "number" and "any",
+        }
+
+    def clean(self, value: Any) -> Any:
+        if isinstance(value, bool):
+            return value
+        return self.to_python((value or "").replace("\r\n", "\n"))
+
+
+class Number(Field):
+    widget = forms.NumberInput
+
+
+class Password(Field):
+    """It is never sent back to the page."""
+
+    widget = forms.PasswordInput
+
+    def __init__(self, label: str, *, required: bool = True, **others: Any) -> None:
+        super().__init__(label, required=required, strip=False, **others)
+
+
+class BoundField(forms.BoundField):
+    field: Field
+
+    @property
+    def is_switch(self) -> bool:
+        return isinstance(self.field.widget, forms.CheckboxInput)
 
     @property
     def is_disabled(self) -> bool:
         """Browsers ignore `readonly` on these, so a hidden input sends their value."""
-        return self.readonly and self.type in ("checkbox", "select")
+        return self.field.readonly and self.widget_type in ("checkbox", "select")
 
     @property
-    def text(self) -> str:
+    def suggestions(self) -> Mapping[str, str]:
+        return self.field.options if isinstance(self.field.widget, Input) else {}
+
+    @property
+    def initial_text(self) -> str:
         """What a browser sends if the field is left alone."""
-        if self.type == "checkbox":
-            return "on" if self.value else ""
-        text = "" if self.value is None else str(self.value)
-        if self.type == "select" and text not in self.options:
-            text = next(iter(self.options), "")
+        if self.is_switch:
+            return "on" if self.initial else ""
+        text = "" if self.initial is None else str(self.initial)
+        if isinstance(self.field.widget, forms.Select) and text not in self.field.options:
+            text = next(iter(self.field.options), "")
         return self.as_sent(text)
 
     def as_sent(self, text: str) -> str:
         """Browsers rewrite line ends, and drop them from an `<input>`."""
-        return re.sub(r"\r\n?|\n", "\n" if self.type == "textarea" else "", text)
+        return re.sub(r"\r\n?|\n", "\n" if self.widget_type == "textarea" else "", text)
+
+    def show(self, value: Any) -> None:
+        """In place of what was typed."""
+        self.form.data = {**self.form.data, self.html_name: value}
+
+    def read(self) -> Any:
+        """The cleaned value. Raises `Invalid` if the text could not be read."""
+        if self.errors and self.name not in self.form.cleaned_data:
+            raise Invalid(str(self.errors[0]), field=self.html_name)
+        return self.form.cleaned_data[self.name]
+
+    def build_widget_attrs(self, attrs: Any, widget: forms.Widget | None = None) -> Any:
+        return super().build_widget_attrs(attrs, widget) | {
+            # A browser cannot point at an empty field that is folded away.
+            "required": self.field.required and not self.field.advanced,
+            "disabled" if self.is_disabled else "readonly": self.field.readonly,
+            "autofocus": bool(self.errors),
+            "list": bool(self.suggestions) and f"{self.auto_id}_options",
+        }
 
 
-@dataclass
-class Form:
-    fields: list[Field]
-    prefix: str = ""
-    """Starts each field's name, so that several forms can share one `<form>`."""
-    error: str = ""
-    chosen_by: str = ""
-    """The name of a field in another form, whose value decides whether these fields apply."""
-    shown: str = ""
+class Form(forms.Form):
+    template_name = "parts/form.html"
+    bound_field_class = BoundField
+    prefix = ""
+    chosen_by: BoundField | None = None
+    """A field of another form, whose value decides whether these fields apply."""
+    shown = ""
     """An encrypted note of what the fields showed at first; see `edits`."""
 
-    @property
-    def basic(self) -> list[Field]:
-        return [each for each in self.fields if not each.advanced]
+    def __init__(
+        self, data: Any = None, *, fields: Mapping[str, Field] | None = None, **others: Any
+    ) -> None:
+        """An empty POST leaves it unbound. `fields` follow those that the class declares."""
+        super().__init__(data or None, auto_id="field-%s", **others)
+        self.fields.update(fields or {})
 
-    @property
-    def advanced(self) -> list[Field]:
-        return [each for each in self.fields if each.advanced]
+    def __getitem__(self, name: str) -> BoundField:
+        return cast(BoundField, super().__getitem__(name))
 
-    @property
-    def unfolded(self) -> bool:
-        return any(each.error for each in self.advanced)
+    def __iter__(self) -> Iterator[BoundField]:
+        return (self[name] for name in self.fields)
 
-    @property
-    def is_marked(self) -> bool:
-        return any(each.error for each in self.fields)
+    def add_prefix(self, field_name: str) -> str:
+        return f"{self.prefix}{field_name}"
 
-    def find(self, key: str | None) -> Field | None:
-        name = self.prefix + (key or "").removeprefix(self.prefix).partition(".")[0]
-        return next((each for each in self.fields if each.name == name), None)
+    def get_context(self) -> dict[str, Any]:
+        """Not `form` itself: in a template, a plugin's keys would shadow its attributes."""
+        return {
+            "shown": self.shown,
+            "errors": self.non_field_errors(),
+            "basic": [field for field in self if not field.field.advanced],
+            "advanced": (advanced := [field for field in self if field.field.advanced]),
+            "unfolded": any(field.errors for field in advanced),
+        }
 
-    def mark(self, problem: Problem) -> None:
-        """Show it at the field that it names, or else above the form."""
-        if culprit := self.find(problem.field):
-            culprit.error = problem.message[:1].upper() + problem.message[1:]
-        else:
-            self.error = problem.message if problem.field == "config" else str(problem)
-
-    def keep(self, typed: Mapping[str, Any]) -> "Form":
-        """Show what was submitted again."""
-        for each in self.fields:
-            each.value = (
-                (each.name in typed) if each.type == "checkbox" else typed.get(each.name, "")
-            )
+    def bind(self, data: Mapping[str, Any]) -> "Form":
+        self.data, self.is_bound = data, True
+        self.full_clean()
         return self
 
+    def read(self) -> dict[str, Any]:
+        return {field.name: field.read() for field in self}
 
-def for_config(
-    model: configs.Model, stored: Mapping[str, Any], *, admin: bool, prefix: str = ""
-) -> Form:
-    """Stored secrets are masked. Only an admin can edit an address."""
-    return Form(
-        [_field(model, spec, stored, prefix, admin) for spec in configs.fields(model)], prefix
-    )
+    def find(self, key: str | None) -> BoundField | None:
+        name = (key or "").removeprefix(self.prefix).partition(".")[0]
+        return self[name] if name in self.fields else None
 
-
-def read_config(model: configs.Model, typed: Mapping[str, Any], prefix: str = "") -> dict[str, Any]:
-    """What to give `configs.revise` for a whole form. Raises `Invalid`."""
-    sent = {prefix + spec.key: typed.get(prefix + spec.key, "") for spec in configs.fields(model)}
-    return read_changes(model, sent, prefix)
+    def mark(self, message: str, name: str = NON_FIELD_ERRORS) -> None:
+        """Unlike `add_error`, it keeps the cleaned value, and takes an unbound form."""
+        self.errors[name] = self.error_class([message])
 
 
-def read_changes(
-    model: configs.Model, edited: Mapping[str, Any], prefix: str = ""
-) -> dict[str, Any]:
-    """Like `read_config`, for only these fields."""
-    return {
-        spec.key: _read(model, spec, edited[prefix + spec.key])
-        for spec in configs.fields(model)
-        if prefix + spec.key in edited
-    }
+def mark(problem: Problem, *parts: Form) -> None:
+    """Show it at the field that it names, or else above the first form."""
+    for form in parts:
+        if field := form.find(problem.field):
+            return form.mark(problem.message[:1].upper() + problem.message[1:], field.name)
+    return parts[0].mark(problem.message if problem.field == "config" else str(problem))
 
 
-def digest_of(value: Any) -> str:
-    return digest(orjson.dumps(value, option=orjson.OPT_SORT_KEYS).decode())[:16]
-
-
-def for_setup(fields: Sequence[SetupField]) -> Form:
-    return Form(
-        [
-            Field(
-                spec.key,
-                spec.label,
-                "tel" if spec.type == "phone" else spec.type,
-                spec.default,
-                spec.required,
-                spec.help,
-                spec.placeholder,
-                spec.options,
-                spec.advanced,
-                error=spec.error,
-            )
-            for spec in fields
-        ]
-    )
-
-
-def by_default(value: object) -> str:
-    """The placeholder of a field that cannot be empty."""
-    return f"Default: {value}"
-
-
-def same(values: Iterable[Any]) -> dict[str, str]:
-    """Options that are their own labels."""
-    return {str(value): str(value) for value in values}
-
-
-def _field(
-    model: configs.Model, spec: ConfigField, stored: Mapping[str, Any], prefix: str, admin: bool
-) -> Field:
-    options = same(spec.choices)
-    default = None if spec.secret else blanks.default(model, spec.key)
-    falls_back = default is not None and blanks.emptied(model, spec.key) is None
-    value = configs.masked(model, stored).get(spec.key, spec.default if spec.secret else default)
-    if spec.type == "boolean":
-        kind = "checkbox"
-    elif options:
-        kind = "select"
-        if not falls_back:
-            options = {"": "Not set", **options}
-    elif spec.multiline or spec.type in _STRUCTURED:
-        kind = "textarea"
-    else:
-        kind = "number" if spec.type in ("integer", "number") else "text"
-        kind = "password" if spec.secret else kind
-    locked = spec.address and not admin
-    usual = _as_text(default) if falls_back and kind not in ("checkbox", "select") else ""
-    notes = [
-        spec.help,
-        "Written as JSON." if spec.type in _STRUCTURED else "",
-        "Only an admin can change this." if locked else "",
-    ]
-    return Field(
-        prefix + spec.key,
-        spec.label,
-        kind,
-        value if kind == "checkbox" else _as_text(value),
-        spec.required and kind != "checkbox",
-        " ".join(filter(None, notes)),
-        by_default(usual) if usual else spec.placeholder,
-        options,
-        spec.advanced,
-        locked,
-        stored=digest_of(stored[spec.key]) if stored.get(spec.key, value) != value else "",
-    )
-
-
-def _as_text(value: Any) -> str:
-    if isinstance(value, dict | list | tuple):
-        return orjson.dumps(value, option=orjson.OPT_INDENT_2).decode() if value else ""
-    return "" if value is None else str(value)
-
-
-def _read(model: configs.Model, spec: ConfigField, typed: str) -> Any:
-    if spec.type == "boolean":
-        return bool(typed)
-    text = typed.replace("\r\n", "\n")
-    if spec.secret:
-        if set(text.strip()) == set(MASK):  # a slip of the finger leaves fewer dots
-            return MASK
-        text = text.strip(MASK[0])  # pasted beside the mask, not over it
-    if not text.strip():
-        return blanks.emptied(model, spec.key)
-    if spec.type in _STRUCTURED:
-        try:
-            return orjson.loads(text)
-        except orjson.JSONDecodeError as error:
-            raise Invalid(f"This is not JSON: {error}.", field=spec.key) from None
-    return next((choice for choice in spec.choices if str(choice) == text), text)
+@contextmanager
+def marking(*parts: Form) -> Iterator[None]:
+    """A `Problem` ends the block, and is shown in these forms. A question goes on to be asked."""
+    try:
+        yield
+    except Unconfirmed:
+        raise
+    except Problem as problem:
+        mark(problem, *parts)

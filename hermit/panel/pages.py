@@ -29,8 +29,6 @@ from hermit.accounts import audit, signin
 from hermit.accounts.actors import Actor
 from hermit.errors import Broken, Forbidden, Invalid, NotFound, Problem, Unavailable, Unconfirmed
 from hermit.logs import describe
-from hermit.lookups import base_url as base_url
-from hermit.lookups import one as one
 from hermit.sdk import StorageError
 
 log = logging.getLogger("hermit.panel")
@@ -87,6 +85,16 @@ def page(view: View) -> View:
         return go(request, reverse("sign-in") + query)
 
     return signed_in
+
+
+def admin_page(view: View) -> View:
+    @page
+    @wraps(view)
+    def for_admins(request: Request, *args: Any, **kwargs: Any) -> HttpResponseBase:
+        request.actor.require_admin()
+        return view(request, *args, **kwargs)
+
+    return for_admins
 
 
 def action(view: View) -> View:

@@ -30,15 +30,13 @@ def index(request: Request) -> HttpResponse:
         rows = rows.filter(named | Q(pairing_code=code) if code else named)
     if asked.status:
         rows = waiting(rows) if asked.status == "waiting" else rows.filter(status=asked.status)
-    if asked.older is not None:
-        rows = rows.filter(id__lt=asked.older)
-    found = list(rows.order_by("-id")[: PEOPLE_A_PAGE + 1])
+    shown, older = filters.newest(rows, asked.older, PEOPLE_A_PAGE)
     invitable = [row for row in filters.channels_of(agents) if request.actor.can_change(row[1])]
     context = {
         "asked": asked,
         "tabs": TABS,
-        "senders": found[:PEOPLE_A_PAGE],
-        "older": found[PEOPLE_A_PAGE - 1].id if len(found) > PEOPLE_A_PAGE else None,
+        "senders": shown,
+        "older": older,
         "agents": filters.agent_names(request),
         "invitable": invitable,
     }

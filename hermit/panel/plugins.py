@@ -7,12 +7,11 @@ from django.shortcuts import render
 
 from agents.models import Channel
 from channel_plugins.registry import registry
-from hermit.panel.pages import Request, page
+from hermit.panel.pages import Request, admin_page
 
 
-@page
-def plugins(request: Request) -> HttpResponse:
-    request.actor.require_admin()
+@admin_page
+def index(request: Request) -> HttpResponse:
     counts = dict(Channel.objects.values_list("channel_type").annotate(Count("id")))
     entries = [(entry, counts.get(entry.key, 0)) for entry in registry.listing()]
     context = {

@@ -10,6 +10,7 @@ from django.utils.html import format_html, format_html_join
 from django.utils.safestring import SafeString, mark_safe
 
 from agents.models import Channel
+from agents.states import Status
 from channel_plugins.registry import registry
 from hermit.accounts.actors import Actor
 from hermit.panel.icons import PATHS
@@ -18,20 +19,20 @@ from hermit.sdk.markup import HtmlMarkup, TextFormat, render
 
 register = template.Library()
 
-_STATUSES = {
+_STATUSES: dict[str, tuple[str, str]] = {
     "connected": ("good", "Connected"),
     "starting": ("busy", "Starting"),
     "retrying": ("warn", "Retrying"),
     "needs_setup": ("bad", "Signed out"),
     "error": ("bad", "Error"),
     "disabled": ("idle", "Off"),
-    "queued": ("busy", "Queued"),
-    "running": ("busy", "Answering"),
-    "sending": ("busy", "Sending"),
-    "answered": ("good", "Answered"),
-    "blocked": ("warn", "Blocked"),
-    "failed": ("bad", "Failed"),
-    "expired": ("bad", "Expired"),
+    Status.QUEUED: ("busy", "Queued"),
+    Status.RUNNING: ("busy", "Answering"),
+    Status.SENDING: ("busy", "Sending"),
+    Status.ANSWERED: ("good", "Answered"),
+    Status.BLOCKED: ("warn", "Blocked"),
+    Status.FAILED: ("bad", "Failed"),
+    Status.EXPIRED: ("bad", "Expired"),
     "pending": ("warn", "Waiting"),
     "allowed": ("good", "Approved"),
 }
@@ -50,6 +51,11 @@ class _PageMarkup(HtmlMarkup):
 
 
 _WHOLE = TextFormat(limit=1 << 30, markup=_PageMarkup())
+
+
+def constants(request: object) -> dict[str, object]:
+    """A context processor."""
+    return {"Status": Status}
 
 
 @register.simple_tag

@@ -1,6 +1,6 @@
 from django.urls import include, path, re_path
 
-from hermit.panel import agent_form, agents, conversations, entrance, overview, people
+from hermit.panel import agent_form, agents, conversations, entrance, overview, people, plugins
 from hermit.panel.chat import TestChat
 from hermit.panel.sockets import Live, Refused
 
@@ -10,7 +10,7 @@ _CONVERSATION = "conversations/<int:conversation_id>"
 urlpatterns = [
     path("sign-in", entrance.sign_in, name="sign-in"),
     path("sign-out", entrance.sign_out, name="sign-out"),
-    path("", include("hermit.panel.wizard_urls")),
+    path("", include("hermit.panel.wizard.urls")),
     path("", include("hermit.panel.settings.urls")),
     path("welcome/<token>", entrance.welcome),
     path("", overview.index, name="overview"),
@@ -27,6 +27,7 @@ urlpatterns = [
     path(f"{_CHANNEL}/switch", agents.switch_channel, name="channel-switch"),
     path(f"{_CHANNEL}/check", agents.check_channel, name="channel-check"),
     path(f"{_CHANNEL}/delete", agents.delete_channel, name="channel-delete"),
+    path("plugins", plugins.index, name="plugins"),
     path("people", people.index, name="people"),
     path("people/invite", people.invite, name="invite"),
     path("people/<int:sender_id>/erase", people.erase, name="sender-erase"),

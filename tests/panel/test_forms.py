@@ -5,7 +5,8 @@ from pydantic import Field
 
 from channel_plugins import configs
 from hermit.errors import Invalid
-from hermit.panel import forms
+from hermit.panel.config_forms import for_config
+from hermit.panel.forms import mark
 from hermit.sdk import Config, Secret, Url, advanced
 
 
@@ -34,10 +35,10 @@ STORED = {
 
 def submitted(**changes):
     """What a browser sends for the untouched form."""
-    form = forms.for_config(Everything, STORED, admin=False)
-    assert STORED["token"] not in repr(form)
-    sent = {f.name: f.value.replace("\n", "\r\n") for f in form.fields if f.type != "checkbox"}
-    typed = forms.read_config(Everything, sent | changes)
+    form = for_config(Everything, STORED, admin=False)
+    assert STORED["token"] not in str(form)
+    sent = {f.name: f.initial_text.replace("\n", "\r\n") for f in form if f.initial_text}
+    typed = form.bind(sent | changes).read()
     return configs.revise(Everything, STORED, typed, admin=False)
 
 
@@ -61,7 +62,7 @@ def test_an_emptied_address_of_plain_text_is_its_default():
     class Plain(Config):
         api_base: str = "https://example.com"
 
-    typed = forms.read_config(Plain, {"api_base": ""})
+    typed = for_config(Plain, {}, admin=True).bind({"api_base": ""}).read()
     stored = configs.revise(Plain, {"api_base": "https://example.org"}, typed, admin=True)
     assert stored == {"api_base": "https://example.com"}
 
@@ -72,9 +73,31 @@ def test_a_secret_pasted_beside_the_mask_replaces_it():
 
 @pytest.mark.parametrize("change", [{"rooms": "[x"}, {"rooms": "[[]]"}, {"count": "many"}])
 def test_a_mistake_is_marked_at_its_field(change):
-    form = forms.for_config(Everything, STORED, admin=True, prefix="config.")
+    form = for_config(Everything, STORED, admin=True, prefix="config.")
     with pytest.raises(Invalid) as refusal:
         submitted(**change)
-    form.mark(refusal.value)
-    assert [f.name for f in form.fields if f.error] == [f"config.{key}" for key in change]
-    assert form.unfolded == ("count" in change)
+    mark(refusal.value, form)
+    assert [f.html_name for f in form if f.errors] == [f"config.{key}" for key in change]
+    assert ('<details class="fold" open>' in str(form)) == ("count" in change)
+
+
+def test_a_key_may_have_any_name():
+    class Clashing(Config):
+        errors: str = "first"
+        basic: str = "second"
+        shown: str = advanced("third")
+
+    html = str(for_config(Clashing, {}, admin=True))
+    assert [html.count(f'value="{value}"') for value in ("first", "second", "third")] == [1, 1, 1]
+    assert "alert" not in html
+
+
+def test_labels_values_and_errors_stay_text():
+    class Marked(Config):
+        words: str = Field("<b>", title="<b>")
+        mode: Literal["<b>", "b"] = "b"
+
+    form = for_config(Marked, {}, admin=True)
+    mark(Invalid("<b>", field="words"), form)
+    mark(Invalid("<b>"), form)
+    assert "<b>" not in str(form) and str(form).count("&lt;b&gt;") == 6

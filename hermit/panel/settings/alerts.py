@@ -1,7 +1,6 @@
 """Where alerts go, and the latest ones."""
 
-from typing import Any
-
+from django import forms
 from django.http import HttpResponse
 from django.shortcuts import render
 from django.urls import reverse
@@ -9,13 +8,11 @@ from django.views.decorators.http import require_POST
 
 from agents.models import Channel
 from hermit.actions import inputs
-from hermit.errors import Problem
 from hermit.operations.alerts import chats, destinations, outbox
 from hermit.operations.models import Alert, AlertSettings
-from hermit.panel.edits import Edit, noted
-from hermit.panel.forms import Field, Form, digest_of
-from hermit.panel.pages import Request, done, go
-from hermit.panel.settings.shared import admin_page
+from hermit.panel.edits import Edit, digest_of, noted
+from hermit.panel.forms import Field, Form, Number, marking
+from hermit.panel.pages import Request, admin_page, done, go
 from hermit.records import conversations
 
 CHATS_OFFERED = 100
@@ -24,19 +21,31 @@ _CHAT_HELP = "Write to one of your bots, and that chat appears here. It hears ab
 _WEBHOOK_HELP = "Gets signed JSON, even when the chat's own channel is the one that is down."
 
 
+class WhereForm(Form):
+    chat = Field("Chat", widget=forms.Select, help_text=_CHAT_HELP)
+    webhookUrl = Field(
+        "Webhook", widget=forms.URLInput, help_text=_WEBHOOK_HELP, placeholder="https://"
+    )
+
+    def clean_chat(self) -> dict[str, str] | None:
+        channel_id, _, to = self.cleaned_data["chat"].partition(" ")
+        return {"channelId": channel_id, "to": to} if channel_id else None
+
+
+class WhenForm(Form):
+    downMinutes = Number("Minutes that a channel is down", required=True)
+    failures = Number("Failed messages in a row", required=True)
+
+
 @admin_page
 def index(request: Request) -> HttpResponse:
     settings, secret = AlertSettings.current(), None
     where, when = _forms(settings)
     edit = Edit(request.POST, where, when)
     if request.method == "POST":
-        try:
-            settings, secret = destinations.update(
-                inputs.read(destinations.AlertChange, _given(edit.changes()))
-            )
-        except Problem as problem:
-            edit.mark(problem)
-        else:
+        with marking(where, when):
+            change = inputs.read(destinations.AlertChange, edit.changes(where, when))
+            settings, secret = destinations.update(change)
             if not secret:
                 return go(request, reverse("alerts"), "Saved.")
             where, when = map(noted, _forms(settings))
@@ -60,14 +69,6 @@ def test(request: Request) -> HttpResponse:
     return done(f"It did not reach the {failed[0].destination}." if failed else "It is on its way.")
 
 
-def _given(edited: dict[str, str]) -> dict[str, Any]:
-    given: dict[str, Any] = {name: text.strip() for name, text in edited.items()}
-    if "chat" in given:
-        channel_id, _, to = given["chat"].partition(" ")
-        given["chat"] = {"channelId": channel_id, "to": to} if channel_id else None
-    return given
-
-
 def _forms(settings: AlertSettings) -> tuple[Form, Form]:
     chosen = f"{settings.channel_id} {settings.to}" if settings.to else ""
     offered = {"": "No chat"}
@@ -80,24 +81,9 @@ def _forms(settings: AlertSettings) -> tuple[Form, Form]:
     if chosen not in offered:
         channel = Channel.objects.filter(id=settings.channel_id).values_list("label", flat=True)
         offered[chosen] = f"{settings.to} · on {channel.first() or 'a deleted channel'}"
-    url = destinations.shown(settings)["webhookUrl"] or ""
-    webhook = Field("webhookUrl", "Webhook", "url", url, help=_WEBHOOK_HELP, placeholder="https://")
-    if settings.webhook and settings.webhook["url"] != url:
-        webhook.stored = digest_of(settings.webhook["url"])
-    return Form(
-        [
-            Field("chat", "Chat", "select", chosen, help=_CHAT_HELP, options=offered),
-            webhook,
-        ]
-    ), Form(
-        [
-            Field(
-                "downMinutes",
-                "Minutes that a channel is down",
-                "number",
-                settings.down_minutes,
-                True,
-            ),
-            Field("failures", "Failed messages in a row", "number", settings.failures, True),
-        ]
-    )
+    shown = destinations.shown(settings)
+    where = WhereForm(initial=shown | {"chat": chosen})
+    where["chat"].field.offer(offered)
+    if settings.webhook and settings.webhook["url"] != shown["webhookUrl"]:
+        where["webhookUrl"].field.stored = digest_of(settings.webhook["url"])
+    return where, WhenForm(initial=shown)

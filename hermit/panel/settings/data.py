@@ -16,9 +16,8 @@ from hermit.operations.models import Retention
 from hermit.operations.transfer import exporting, importing
 from hermit.panel import filters
 from hermit.panel.edits import Edit
-from hermit.panel.forms import Field, Form
-from hermit.panel.pages import Request, consent, go
-from hermit.panel.settings.shared import admin_page
+from hermit.panel.forms import TEXTAREA, Field, Form, Number, mark
+from hermit.panel.pages import Request, admin_page, consent, go
 
 EVENTS_A_PAGE = 50
 _PERIODS = {
@@ -33,29 +32,33 @@ _PERIODS = {
     ),
     "audit_days": ("Audit log", "Who changed what, and who signed in."),
 }
+_ADVICE = "The panel reads no variables. Write a new secret in place of its `${NAME}`."
 _NOT_AS_CHECKED = (
     "Nothing was imported, since something changed after the check. Importing now does this."
 )
 
 
+class ImportForm(Form):
+    file = Field("Paste the file", widget=TEXTAREA, required=True, strip=False, help_text=_ADVICE)
+
+
 @admin_page
 def retention_page(request: Request) -> HttpResponse:
     policy = Retention.current()
-    form = Form(
-        [
-            Field(to_camel(key), label, "number", getattr(policy, key), True, about)
-            for key, (label, about) in _PERIODS.items()
-        ]
-    )
+    fields = {
+        to_camel(key): Number(label, required=True, help_text=about, initial=getattr(policy, key))
+        for key, (label, about) in _PERIODS.items()
+    }
+    form = Form(fields=fields)
     edit, question = Edit(request.POST, form), None
     if request.method == "POST":
         try:
-            given = inputs.read(retention.RetentionChange, edit.changes())
+            given = inputs.read(retention.RetentionChange, edit.changes(form))
             retention.update(given, consent(request))
         except Unconfirmed as asked:
             question = asked
         except Problem as problem:
-            edit.mark(problem)
+            mark(problem, form)
         else:
             return go(request, reverse("retention"), "Saved.")
     context = {"form": form, "policy": policy, "question": question}
@@ -64,23 +67,19 @@ def retention_page(request: Request) -> HttpResponse:
 
 @admin_page
 def transfer(request: Request) -> HttpResponse:
-    advice = "The panel reads no variables. Write a new secret in place of its `${NAME}`."
-    form = Form([Field("file", "Paste the file", "textarea", required=True, help=advice)])
-    context: dict[str, Any] = {"form": form}
-    if request.method == "POST":
-        form.keep(request.POST)
+    form, context = ImportForm(request.POST), {}
+    if form.is_valid():
         try:
-            context |= _check_or_import(request.POST)
+            context = _check_or_import(form.cleaned_data["file"], request.POST)
         except Problem as problem:
-            form.error = str(problem)
-        if context.get("applied"):
-            form.keep({})
+            form.mark(str(problem))
+    context["form"] = ImportForm() if context.get("applied") else form
     return render(request, "settings/transfer.html", context)
 
 
-def _check_or_import(posted: QueryDict) -> dict[str, Any]:
+def _check_or_import(text: str, posted: QueryDict) -> dict[str, Any]:
     """The Import button names the plan that was shown, and no other is applied."""
-    plan, applied = importing.Plan(posted.get("file", ""), {}), False
+    plan, applied = importing.Plan(text, {}), False
     if posted.get("apply") == plan.fingerprint:
         with suppress(Unconfirmed):  # replies have begun to wait, which the page now says
             plan.apply(posted.getlist("warned"))
@@ -103,14 +102,11 @@ def export(request: Request) -> HttpResponse:
 @admin_page
 def audit_log(request: Request) -> HttpResponse:
     asked, _ = filters.read(request)
-    rows = audit.events(asked.q).order_by("-id")
-    if asked.older is not None:
-        rows = rows.filter(id__lt=asked.older)
-    found = list(rows[: EVENTS_A_PAGE + 1])
+    events, older = filters.newest(audit.events(asked.q), asked.older, EVENTS_A_PAGE)
     context = {
         "asked": asked,
-        "events": found[:EVENTS_A_PAGE],
-        "older": found[EVENTS_A_PAGE - 1].id if len(found) > EVENTS_A_PAGE else None,
+        "events": events,
+        "older": older,
         "words": audit.WORDS,
         "ways": {"panel": "Panel", "api": "API", "cli": "Command line"},
     }

@@ -9,9 +9,13 @@ from hermit.accounts import keys, roles
 from hermit.accounts.models import ApiKey
 from hermit.errors import Problem
 from hermit.lookups import base_url, one
-from hermit.panel.forms import Field, Form
-from hermit.panel.pages import Request, go
-from hermit.panel.settings.shared import admin_page, chosen_roles, roles_form
+from hermit.panel.forms import Field, Form, mark
+from hermit.panel.pages import Request, admin_page, go
+from hermit.panel.settings.roles_form import RolesForm
+
+
+class KeyForm(Form):
+    name = Field("Name", required=True, placeholder="What will use it")
 
 
 @admin_page
@@ -22,22 +26,22 @@ def index(request: Request) -> HttpResponse:
 
 @admin_page
 def create(request: Request) -> HttpResponse:
-    name, scope = request.POST.get("name", ""), request.POST.get("scope", ApiKey.Scope.AGENTS)
-    chosen = chosen_roles(request.POST) if scope == ApiKey.Scope.AGENTS else {}
-    given = {agent_id: role for agent_id, role in chosen.items() if role}
-    form = Form([Field("name", "Name", value=name, required=True, placeholder="What will use it")])
-    if request.method == "POST":
+    form, granted = KeyForm(request.POST), RolesForm(request.actor, request.POST)
+    scope = request.POST.get("scope", ApiKey.Scope.AGENTS)
+    if form.is_valid():
+        chosen = granted.read() if scope == ApiKey.Scope.AGENTS else {}
+        given = {agent_id: role for agent_id, role in chosen.items() if role}
         try:
-            key, token = keys.create(name, scope, given, request.actor)
+            key, token = keys.create(form.cleaned_data["name"], scope, given, request.actor)
         except Problem as problem:
-            form.mark(problem if problem.field == "name" else Problem(problem.message))
+            mark(problem if problem.field == "name" else Problem(problem.message), form)
         else:
             path = "/metrics" if scope == ApiKey.Scope.METRICS else "/api/agents"
             example = f'curl -H "Authorization: Bearer $KEY" {base_url(request)}{path}'
             made = {"key": key, "token": token, "example": example}
             return render(request, "settings/key_made.html", made)
-    context = {"form": form, "scope": Field("scope", "Access", "radio", scope), "is_key": True}
-    return render(request, "settings/key.html", context | {"roles": roles_form(request, given)})
+    context = {"form": form, "scope": scope, "roles": granted, "is_key": True}
+    return render(request, "settings/key.html", context)
 
 
 @admin_page

@@ -14,20 +14,20 @@ from channel_plugins.setup.sessions import Scope
 from channel_plugins.setup.wizard import Step, Wizard
 from hermit import runtime
 from hermit.errors import Invalid, Problem, Unconfirmed
-from hermit.panel import forms
+from hermit.lookups import base_url
+from hermit.panel.agents import channel_to_change
+from hermit.panel.config_forms import for_setup
 from hermit.panel.edits import Edit
-from hermit.panel.forms import Form
-from hermit.panel.pages import Request, View, action, base_url, consent, go, page
-from hermit.panel.wizard import Subject, address_form, channel_for
-from hermit.panel.wizard_qr import qr_image
+from hermit.panel.forms import Form, mark, marking
+from hermit.panel.pages import Request, View, action, consent, go, page
+from hermit.panel.wizard.configure import Subject, address_form
+from hermit.panel.wizard.qr import qr_image
 from hermit.sdk import AwaitingExternal, AwaitingUserInput, Done, SetupError
 from hermit.vault import digest
 
 T = TypeVar("T")
 
 FASTEST_POLL_MS = 250
-_PREFIX = "step-"
-"""Keeps a plugin's keys from shadowing the properties of a `<form>`, such as `action`."""
 
 
 @dataclass(frozen=True)
@@ -38,7 +38,7 @@ class Flow:
     @classmethod
     def of(cls, request: Request, agent_id: str, channel_type: str) -> "Flow":
         if channel_id := request.GET.get("channel"):
-            return cls(request, Subject.of(channel_for(request, agent_id, channel_id)))
+            return cls(request, Subject.of(channel_to_change(request, agent_id, channel_id)))
         return cls(request, Subject.new(request, agent_id, channel_type))
 
     @property
@@ -83,22 +83,22 @@ class Flow:
             if not spec.secret and stored.get(spec.key)
             for name in (spec.label, spec.key)
         }
-        form = Form(forms.for_setup(asked.fields).fields, _PREFIX)
-        addresses = configs.address_keys(model, {field.name: field.value for field in form.fields})
-        for field in form.fields:
-            if field.name in addresses and not self.request.actor.is_admin:
-                field.readonly = not field.options
-                field.help = f"{field.help} Only an admin can set this.".strip()
-            elif not field.value:
-                field.value = known.get(field.name) or known.get(field.label, "")
-            field.name = _PREFIX + field.name
+        form = for_setup(asked.fields)
+        addresses = configs.address_keys(model, {spec.key: spec.default for spec in asked.fields})
+        for spec in asked.fields:
+            field = form[spec.key]
+            if spec.key in addresses and not self.request.actor.is_admin:
+                field.field.readonly = not spec.options
+                field.help_text = f"{spec.help} Only an admin can set this.".strip()
+            elif not spec.default:
+                form.initial[spec.key] = known.get(spec.key) or known.get(spec.label, "")
         return form
 
     def save(self, session_id: str) -> HttpResponse:
         try:
             return self.subject.finish(self.request, self._saved_channel(session_id))
         except Unconfirmed as question:
-            return self.show(session_id, "confirm", question=question)
+            return self.show(session_id, "error", question=question)
         except Problem as problem:
             cause = problem.message if problem.field == "config" else str(problem)
             return self.show(session_id, "error", state=SetupError(cause), unsaved=True)
@@ -140,8 +140,8 @@ def begin(request: Request, agent_id: str, channel_type: str) -> HttpResponse:
     # Every address here is the channel's own, or comes from a field that only admins get.
     given = {key: subject.stored.get(key) for key in configs.address_keys(model, subject.stored)}
     given |= {key: value for key, value in subject.stored.items() if isinstance(value, bool)}
-    try:
-        edited = forms.read_changes(model, edit.changes())
+    with marking(form):
+        edited = edit.changes(form)
         given |= configs.unmasked(model, subject.stored, edited)
         emptied = [key for key in edited if given[key] in (None, "")]
         given = {key: value for key, value in given.items() if value not in (None, "")}
@@ -153,12 +153,9 @@ def begin(request: Request, agent_id: str, channel_type: str) -> HttpResponse:
             stored=subject.stored,
             emptied=emptied,
         )
-    except Problem as problem:
-        edit.mark(problem)
-    else:
         if not isinstance(step.state, SetupError):
             return go(request, flow.url("step", step.session_id))
-        form.error = step.state.message
+        form.mark(step.state.message)
     return subject.show(request, "start", form=form)
 
 
@@ -182,15 +179,13 @@ def poll(request: Request, agent_id: str, channel_type: str, session_id: str) ->
 
 @action
 def submit(request: Request, agent_id: str, channel_type: str, session_id: str) -> HttpResponse:
-    flow, typed = Flow.of(request, agent_id, channel_type), request.POST.dict()
+    flow = Flow.of(request, agent_id, channel_type)
     step, problem = flow.run(Wizard.peek, session_id), None
     if step.form:
-        given = {field.key: typed.get(_PREFIX + field.key, "") for field in step.form.fields}
-        offered = [
-            field for field in flow.form(step.form).fields if field.value and not field.readonly
-        ]
-        keys = [field.name.removeprefix(_PREFIX) for field in offered]
-        emptied = [key for key in keys if not given[key].strip()]
+        answered = flow.form(step.form).bind(request.POST)
+        given = answered.read()
+        offered = [field.name for field in answered if field.initial and not field.field.readonly]
+        emptied = [key for key in offered if not given[key].strip()]
         try:
             step = flow.run(
                 Wizard.submit, session_id, given, admin=request.actor.is_admin, emptied=emptied
@@ -202,12 +197,12 @@ def submit(request: Request, agent_id: str, channel_type: str, session_id: str) 
     form = flow.form(step.form)
     failed = isinstance(step.state, SetupError)
     if problem:
-        form.mark(problem)
+        mark(problem, form)
     elif isinstance(step.state, SetupError):
-        form.mark(Invalid(step.state.message, field=step.culprit))
-    if form.error or any(field.error for field in form.fields):
-        for field in form.fields:
-            field.value = typed.get(field.name, field.value)
+        mark(Invalid(step.state.message, field=step.culprit), form)
+    if form.errors:
+        typed = (field for field in form if field.html_name in request.POST)
+        form.initial.update({field.name: request.POST[field.html_name] for field in typed})
     return flow.show(session_id, step.form.kind, state=step.form, form=form, failed=failed)
 
 

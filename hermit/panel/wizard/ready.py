@@ -7,17 +7,17 @@ from agents.models import Sender, Turn
 from agents.states import Status
 from hermit import runtime
 from hermit.actions import channels, senders
-from hermit.panel import pages
-from hermit.panel.pages import Request, action, base_url, one, page
-from hermit.panel.wizard import channel_for
-from hermit.panel.wizard_qr import qr_image
+from hermit.lookups import base_url, one
+from hermit.panel.agents import channel_to_change
+from hermit.panel.pages import Request, action, consent, done, page
+from hermit.panel.wizard.qr import qr_image
 
 SHOWN = 4
 
 
 @page
-def done(request: Request, agent_id: str, channel_id: str) -> HttpResponse:
-    channel = channel_for(request, agent_id, channel_id)
+def index(request: Request, agent_id: str, channel_id: str) -> HttpResponse:
+    channel = channel_to_change(request, agent_id, channel_id)
     after = request.GET.get("after", "")
     turns = Turn.objects.filter(
         agent=agent_id, channel=channel, id__gt=int(after[:18]) if after.isdecimal() else 0
@@ -43,7 +43,7 @@ def done(request: Request, agent_id: str, channel_id: str) -> HttpResponse:
 
 @action
 def invite(request: Request, agent_id: str, channel_id: str) -> HttpResponse:
-    channel = channel_for(request, agent_id, channel_id)
+    channel = channel_to_change(request, agent_id, channel_id)
     invited = senders.invite_self(channel)
     context = {
         "channel": channel,
@@ -56,6 +56,6 @@ def invite(request: Request, agent_id: str, channel_id: str) -> HttpResponse:
 
 @action
 def approve(request: Request, agent_id: str, channel_id: str, sender_id: int) -> HttpResponse:
-    sender = one(channel_for(request, agent_id, channel_id).senders.all(), sender_id)
-    senders.set_status(sender, Sender.Status.ALLOWED, pages.consent(request))
-    return pages.done("Approved. Send another message.")
+    sender = one(channel_to_change(request, agent_id, channel_id).senders.all(), sender_id)
+    senders.set_status(sender, Sender.Status.ALLOWED, consent(request))
+    return done("Approved. Send another message.")

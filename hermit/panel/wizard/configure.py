@@ -1,10 +1,8 @@
 """Choosing a channel, and setting one up from its config model."""
 
-from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Any
 
-import orjson
 from django.http import HttpResponse
 from django.shortcuts import render
 from django.urls import reverse
@@ -14,15 +12,22 @@ from channel_plugins import configs
 from channel_plugins.registry import registry
 from hermit.actions import channels
 from hermit.actions.inputs import ChannelChange, NewChannel, read
-from hermit.errors import Conflict, Consent, Invalid, NotFound, Problem
-from hermit.panel import forms
+from hermit.errors import Conflict, Consent, NotFound
+from hermit.lookups import base_url
+from hermit.panel.agents import channel_to_change
+from hermit.panel.config_forms import WholeConfig, for_config
 from hermit.panel.edits import Edit, noted
-from hermit.panel.forms import Field, Form
-from hermit.panel.pages import Request, base_url, consent, go, one, page
+from hermit.panel.forms import Field, Form, marking
+from hermit.panel.pages import Request, consent, go, page
 from hermit.sdk import ChannelManifest
 
+_NAMESPACE = "The adapter's session ids start with it. Lower-case letters, digits, `-` and `_`."
 _LABEL = "_label"
 """A config model has no key that starts with an underscore."""
+
+
+class SlotForm(Form):
+    namespace = Field("Namespace", required=True, help_text=_NAMESPACE, placeholder="my-app")
 
 
 @dataclass(frozen=True)
@@ -90,20 +95,15 @@ def show(request: Request, kind: str, agent: Agent, **context: Any) -> HttpRespo
     return render(request, template if request.htmx else "wizard/page.html", context)
 
 
-def channel_for(request: Request, agent_id: str, channel_id: str) -> Channel:
-    return one(channels.listed(request.actor.agent(agent_id, change=True)), channel_id)
-
-
 def address_form(subject: Subject, admin: bool) -> Form:
     """What an admin may set before an interactive setup makes its first call."""
     model = subject.manifest.config_model
     keys = configs.address_keys(model) if admin else ()
-    found = [
-        f for f in forms.for_config(model, subject.stored, admin=admin).fields if f.name in keys
-    ]
-    for field in found:
+    form = for_config(model, subject.stored, admin=admin)
+    fields = {field.name: field.field for field in form if field.name in keys}
+    for field in fields.values():
         field.advanced = True
-    return Form(found)
+    return Form(fields=fields)
 
 
 @page
@@ -126,7 +126,7 @@ def add(request: Request, agent_id: str, channel_type: str) -> HttpResponse:
 
 @page
 def edit(request: Request, agent_id: str, channel_id: str) -> HttpResponse:
-    channel = channel_for(request, agent_id, channel_id)
+    channel = channel_to_change(request, agent_id, channel_id)
     if channel.channel_type == Channel.EXTERNAL:
         return _rename_slot(request, channel)
     signed_out = channel.runtime_status == Channel.Status.NEEDS_SETUP
@@ -138,83 +138,52 @@ def _configure(request: Request, subject: Subject, *, guided: bool) -> HttpRespo
     way = request.GET.get("by", "setup" if guided else "hand")
     if request.method != "POST" and subject.manifest.setup and way == "setup":
         return subject.show(request, "start", form=noted(address_form(subject, admin)))
-    form = forms.for_config(model, subject.stored, admin=admin) if model else _json_form(subject)
-    form.fields.append(_label_field(subject.channel, subject.manifest.display_name))
+    form = for_config(model, subject.stored, admin=admin)
+    if model is None:
+        form.fields["config"] = WholeConfig(subject.stored)
+    form.fields[_LABEL] = _label_field(subject.channel, subject.manifest.display_name)
     edit = Edit(request.POST, form)
     if request.method == "POST":
-        try:
-            edited = edit.changes()
-            config = forms.read_changes(model, edited) if model else _read_json(subject, edited)
+        with marking(form):
+            edited = edit.changes(form)
             # A new name alone needs no word from the platform, which may be failing.
             renamed = edited.keys() == {_LABEL}
+            label = edited.pop(_LABEL, None)
+            config = edited if model else edited.get("config", {})
             saved = subject.save(
-                None if renamed else config,
-                edited.get(_LABEL),
-                admin=admin,
-                confirmed=consent(request),
+                None if renamed else config, label, admin=admin, confirmed=consent(request)
             )
             return subject.finish(request, saved)
-        except Problem as problem:
-            edit.mark(problem)
     return subject.show(request, "config", form=form)
 
 
 def _label_field(channel: Channel | None, usual: str) -> Field:
     return Field(
-        _LABEL,
         "Name",
-        value=channel.label if channel else "",
-        placeholder=usual and forms.by_default(usual),
-        help="What this channel is called in the panel.",
+        initial=channel.label if channel else "",
+        placeholder=usual and f"Default: {usual}",
+        help_text="What this channel is called in the panel.",
         advanced=channel is None,
     )
 
 
-def _json_form(subject: Subject) -> Form:
-    shown = orjson.dumps(configs.masked(None, subject.stored), option=orjson.OPT_INDENT_2)
-    note = "A JSON object, as the plugin's documentation describes. Saved values are hidden."
-    stored = forms.digest_of(subject.stored)
-    return Form([Field("config", "Settings", "textarea", shown.decode(), help=note, stored=stored)])
-
-
-def _read_json(subject: Subject, typed: Mapping[str, Any]) -> configs.Values:
-    if "config" not in typed:
-        return {}
-    try:
-        config = orjson.loads(typed["config"].strip() or "{}")
-    except orjson.JSONDecodeError as error:
-        raise Invalid(f"This is not JSON: {error}.", field="config") from None
-    if not isinstance(config, dict):
-        raise Invalid('It must be an object, such as {"key": "value"}.', field="config")
-    return dict.fromkeys(subject.stored) | config
-
-
 def _add_slot(request: Request, agent: Agent) -> HttpResponse:
-    note = "The adapter's session ids start with it. Lower-case letters, digits, `-` and `_`."
-    namespace = Field("namespace", "Namespace", required=True, help=note, placeholder="my-app")
-    form = Form([namespace, _label_field(None, "")])
-    if request.method == "POST":
-        typed = request.POST.dict()
-        values = {"namespace": typed.get("namespace", ""), "label": typed.get(_LABEL)}
-        try:
+    form = SlotForm(request.POST, fields={_LABEL: _label_field(None, "")})
+    if form.is_valid():
+        with marking(form):
+            values = {"namespace": form["namespace"].read(), "label": form[_LABEL].read()}
             given = read(NewChannel, {**values, "channel_type": Channel.EXTERNAL})
             slot, token = channels.create(agent, given, admin=request.actor.is_admin)
-        except Problem as problem:
-            form.keep(typed).mark(problem)
-        else:
             return show(request, "token", agent, slot=slot, token=token, base=base_url(request))
     return show(request, "slot", agent, form=form)
 
 
 def _rename_slot(request: Request, slot: Channel) -> HttpResponse:
-    form = Form([_label_field(slot, slot.namespace)])
+    form = Form(fields={_LABEL: _label_field(slot, slot.namespace)})
     edit = Edit(request.POST, form)
     if request.method == "POST":
-        try:
-            change = read(ChannelChange, {"label": edit.changes().get(_LABEL)})
+        with marking(form):
+            change = read(ChannelChange, {"label": edit.changes(form).get(_LABEL)})
             channels.update(slot, change, admin=request.actor.is_admin)
-        except Problem as problem:
-            edit.mark(problem)
-        else:
             return go(request, reverse("agent", args=[slot.agent_id]), "Saved.")
     return show(request, "slot", slot.agent, channel=slot, form=form)

@@ -1,0 +1,1 @@
+"""Adding a channel, changing its settings, and signing it in again."""
