@@ -92,10 +92,13 @@ class Follower:
         signals += [await self.next(None) for _ in range(len(self._signals))]
         return [signal for signal in signals if signal]
 
-    async def turn(self, receipt: Receipt) -> AsyncGenerator[Payload | Outcome, None]:
+    async def turn(
+        self, receipt: Receipt, see_out: bool = False
+    ) -> AsyncGenerator[Payload | Outcome, None]:
         """One turn's signals, `RECHECK` while it is quiet, and last its outcome.
 
-        Raises a `Problem` if it cannot be followed to its end.
+        Raises a `Problem` if it cannot be followed to its end. With `see_out`, a running turn is
+        followed even once its channel is switched off.
         """
         now, channel = asyncio.get_running_loop().time, self.channel
         due = now() + (RECHECK_SECONDS if receipt.pending else 0)
@@ -116,7 +119,9 @@ class Follower:
                         yield late
                 yield outcome
                 return
-            if channel.id not in self._pool.channels and outcome.status != RUNNING:
+            if channel.id not in self._pool.channels and not (
+                see_out and outcome.status == RUNNING
+            ):
                 raise Unavailable("The channel was switched off. The message is stored.")
             if self._node.stopping and outcome.status == QUEUED:
                 raise Unavailable("Hermit is stopping. The message is stored.")

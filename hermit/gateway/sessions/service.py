@@ -69,7 +69,7 @@ class Sessions:
         try:
             with self.follow(channel, session) as follower:
                 receipt = await self._ingest.receive(channel, message, collected=True)
-                async with aclosing(follower.turn(receipt)) as signals:
+                async with aclosing(follower.turn(receipt, see_out=True)) as signals:
                     async for signal in signals:
                         if isinstance(signal, Outcome):
                             outcome = signal
