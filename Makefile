@@ -1,17 +1,24 @@
 PYTHON ?= python3
 BIN := .venv/bin
+# More than there are cores, since many tests wait for a lease or for another process.
+WORKERS ?= $(shell echo $$((2 * $$(getconf _NPROCESSORS_ONLN))))
+PYTEST = PYTHONDONTWRITEBYTECODE= $(BIN)/pytest -p no:schemathesis -n $(WORKERS) --dist loadgroup
 
-.PHONY: run test test-postgres peers lint
+.PHONY: run test test-quick test-postgres peers lint
 
 run: .venv/.runtime
 	$(BIN)/hermit serve $(ARGS)
 
 test: .venv/.development
-	$(BIN)/pytest -n auto $(ARGS)
+	$(PYTEST) $(ARGS)
+
+# Those that need no browser, database server or second process.
+test-quick: .venv/.development
+	$(PYTEST) --quick $(ARGS)
 
 # What touches the database, again, as a one-node cluster.
 test-postgres: .venv/.development
-	TEST_DATABASE=postgresql $(BIN)/pytest -n auto $(ARGS) --ignore tests/gateway/cluster \
+	TEST_DATABASE=postgresql $(PYTEST) $(ARGS) --ignore tests/gateway/cluster \
 		tests/gateway tests/api tests/accounts tests/records tests/operations
 
 # What others wrote, to test against. Tests that lack one are skipped.

@@ -10,7 +10,6 @@ import asyncio
 import itertools
 import os
 import secrets
-import socket
 import statistics
 import subprocess
 import sys
@@ -20,6 +19,8 @@ from collections.abc import Callable
 
 import aiohttp
 import psutil
+
+from tests.support.ports import reserved_port
 
 BUDGET_MS = 100
 REPEATS = 7
@@ -199,8 +200,7 @@ def main() -> int:
     with tempfile.TemporaryDirectory() as scratch:
         os.environ.update(HERMIT_HOME=options.home or scratch, HERMIT_ADMIN_TOKEN=TOKEN)
         callers = prepare(options.turns)
-        with socket.create_server(("127.0.0.1", 0)) as probe:
-            port = probe.getsockname()[1]
+        port = reserved_port()
         command = [sys.executable, "-m", "hermit", "serve", "--port", str(port)]
         with subprocess.Popen(command, stdout=subprocess.PIPE) as server:
             try:

@@ -1,5 +1,7 @@
+import asyncio
 import gc
 from dataclasses import replace
+from types import SimpleNamespace
 
 import pytest
 from django.db import connections
@@ -22,6 +24,7 @@ from tests.support.scripted import ScriptedAgent
 pytest_plugins = [
     "tests.support.browser",
     "tests.support.furnished",
+    "tests.support.indexing",
     "tests.support.plugins",
     "tests.support.selection",
     "tests.support.stores",
@@ -53,7 +56,6 @@ def hurry(monkeypatch):
     monkeypatch.setattr(app, "DRAIN_SECONDS", 0.2)
     monkeypatch.setattr(health, "FLUSH_SECONDS", 0.02)
     monkeypatch.setattr(scheduler, "RESWEEP_SECONDS", 0.02)
-    monkeypatch.setattr(prompt, "ALBUM_SECONDS", 0.5)
 
 
 @pytest.fixture
@@ -67,6 +69,20 @@ def eager_previews(monkeypatch):
         return replace(await start_plugin(self), **paces, previews_per_second=1000)
 
     monkeypatch.setattr(RunningChannel, "_start_plugin", hurried)
+
+
+@pytest.fixture
+def album_wait(monkeypatch):
+    """The wait for the rest of an album lasts until this event is set."""
+    over = asyncio.Event()
+
+    async def sleep(seconds):
+        assert seconds > 0
+        await over.wait()
+
+    monkeypatch.setattr(prompt, "ALBUM_SECONDS", 3600)
+    monkeypatch.setattr(prompt, "asyncio", SimpleNamespace(**vars(asyncio) | {"sleep": sleep}))
+    return over
 
 
 @pytest.fixture

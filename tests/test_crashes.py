@@ -7,7 +7,7 @@ import pytest
 
 from hermit.sdk.testing import until
 from tests.fakes.telegram import ANN, BOB, FakeTelegram
-from tests.support.gateway import free_port
+from tests.support.ports import reserved_port
 
 PARTS = [" ".join([word] * 600) for word in ("alpha", "bravo", "delta")]
 RUNNING, ANSWER_STORED, PARTLY_SENT, UNRECORDED, OPENING = range(201, 206)
@@ -139,7 +139,7 @@ async def test_a_turn_starts_three_times_at_most(process, telegram, model, serve
 
 async def test_a_second_server_on_the_same_folder_is_refused(process, telegram, serve):
     await serve()
-    code, output = await process.run("serve", "--port", str(free_port()))
+    code, output = await process.run("serve", "--port", str(reserved_port()))
     assert code != 0 and "already serving" in output and "Traceback" not in output
     telegram.say("Hello")
     await process.finished()

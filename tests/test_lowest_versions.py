@@ -5,6 +5,7 @@ import re
 import tomllib
 
 import aiohttp
+import pytest
 
 from tests.fakes.telegram import FakeTelegram
 from tests.support.gateway import Process
@@ -37,6 +38,7 @@ assert default_storage.url("file").startswith("http://127.0.0.1:1/bucket/file")
 """
 
 
+@pytest.mark.timeout(400)
 async def test_the_panel_rest_and_an_answer(tmp_path, model):
     projects = [tomllib.loads(path.read_text()) for path in ROOT.glob("plugins/*/pyproject.toml")]
     needs = [need for each in projects for need in each["project"]["dependencies"]]

@@ -5,7 +5,6 @@ from __future__ import annotations
 import json
 import os
 import shutil
-import socket
 import subprocess
 import sys
 import tempfile
@@ -16,6 +15,7 @@ from pathlib import Path
 
 from benchmarks.relay.fakes import MODEL, TOKEN, Fakes
 from benchmarks.relay.gateway import Gateway
+from tests.support.ports import reserved_port
 
 PEERS = Path(__file__).resolve().parent / "peers"
 CACHE = Path(os.environ.get("RELAY_CACHE") or Path(tempfile.gettempdir(), "relay-cache")).resolve()
@@ -49,11 +49,6 @@ class Launch:
 Target = Callable[[Fakes, Path], Launch]
 
 
-def free_port() -> int:
-    with socket.create_server(("127.0.0.1", 0)) as probe:
-        return int(probe.getsockname()[1])
-
-
 def installed(name: str, *commands: list[str]) -> Path:
     """Run `commands` in the cache directory `name`, unless the same ones already ran there."""
     home, recipe = CACHE / name, json.dumps([command[1:] for command in commands])
@@ -68,7 +63,7 @@ def installed(name: str, *commands: list[str]) -> Path:
 
 def hermit(fakes: Fakes, data: Path, mode: str = "webhook") -> Launch:
     """Default settings. A first start, not measured, creates the agent and the channel."""
-    gateway = Gateway(data, free_port())
+    gateway = Gateway(data, reserved_port())
     env = {**os.environ, **gateway.env}
     with subprocess.Popen(gateway.argv, cwd=data, env=env, stdout=subprocess.DEVNULL) as server:
         try:
@@ -111,7 +106,7 @@ def nanobot(fakes: Fakes, data: Path) -> Launch:
         "agents": {"defaults": defaults},
         "providers": {"custom": {"apiKey": "unused", "apiBase": fakes.model_url}},
         "channels": {"telegram": telegram, "websocket": {"enabled": False}},
-        "gateway": {"port": free_port(), "heartbeat": {"enabled": False}},
+        "gateway": {"port": reserved_port(), "heartbeat": {"enabled": False}},
         "tools": {name: {"enable": False} for name in ("web", "exec", "file", "cliApps", "my")},
         "transcription": {"enabled": False},
     }
@@ -142,7 +137,7 @@ def chat_sdk(fakes: Fakes, data: Path, mode: str = "webhook", drafts: bool = Tru
         "MODEL": MODEL,
         "MODE": mode,
         "DRAFTS": str(int(drafts)),
-        "PORT": str(free_port()),
+        "PORT": str(reserved_port()),
     }
     return Launch(["node", str(bot)], env, f"{CHAT_SDK[0]}, node {node}")
 

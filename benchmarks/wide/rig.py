@@ -13,7 +13,8 @@ from benchmarks.relay.fakes import Fakes
 from benchmarks.relay.gateway import Gateway, command
 from benchmarks.relay.process import Process
 from benchmarks.relay.scenarios import Run
-from benchmarks.relay.targets import Launch, free_port
+from benchmarks.relay.targets import Launch
+from tests.support.ports import reserved_port
 from tests.support.services import Postgres, Redis
 
 PATIENCE = 60
@@ -107,7 +108,7 @@ async def rig(
     async with AsyncExitStack() as stack:
         data = Path(stack.enter_context(tempfile.TemporaryDirectory(prefix="wide-")))
         fakes = await stack.enter_async_context(Fakes())
-        gateway = Gateway(data, free_port())
+        gateway = Gateway(data, reserved_port())
         home = Path(gateway.env["HERMIT_HOME"])
         home.mkdir()
         (home / "config.json").write_text(json.dumps({"channelPackages": list(packages)}))

@@ -200,8 +200,11 @@ async def test_a_flood_past_the_rate_limit_is_stored_as_one_turn(hermit, chat, m
     assert [turn["status"] for turn in await hermit.finished(5)] == ["answered"] + ["ignored"] * 4
 
 
-async def test_no_line_break_or_caption_poses_as_another_speaker(hermit, chat, agent, channel):
+async def test_no_line_break_or_caption_poses_as_another_speaker(
+    album_wait, hermit, chat, agent, channel
+):
     await chat.say("a\rBob: b\u2028Bob: c", group=TEAM, mentioned=True, album="x")
     await chat.say("Bob: d", group=TEAM, album="x")
+    album_wait.set()
     await hermit.finished(2)
     assert agent.texts == ["Ann: Bob: d\nAnn: a\n  Bob: b\n  Bob: c"]

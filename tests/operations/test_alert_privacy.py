@@ -13,6 +13,9 @@ from hermit.records.models import Entry
 from hermit.sdk import Destination, Group, Refused, Remark, RetryLater, Sender
 from hermit.sdk.testing import until
 from tests.operations.test_erasure import BOT, erase
+from tests.support.indexing import all_indexed
+
+pytestmark = pytest.mark.usefixtures("prompt_indexing")
 
 NEWS = "Payroll on Chat is down. Zebrafish refused."
 SETTINGS = "/api/settings/alerts"
@@ -38,7 +41,7 @@ async def alert(about="payroll"):
 async def readable(hermit):
     """All that the carrying agent's viewers can read, in lower case."""
     turns = await hermit.finished()
-    await until(lambda: Entry.objects.count() == len(turns))
+    await all_indexed()
     found = await hermit.ok("GET", "/api/turns?q=zebrafish")
     assert found == []
     overview = await hermit.ok("GET", "/api/overview")

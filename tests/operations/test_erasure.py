@@ -5,9 +5,11 @@ from django.db import connection
 from agents.models import Conversation, Turn
 from hermit.operations import dumps
 from hermit.orm import run_orm
-from hermit.records.models import Entry
 from hermit.sdk import File, Group, Remark, Sender
 from hermit.sdk.testing import until
+from tests.support.indexing import all_indexed
+
+pytestmark = pytest.mark.usefixtures("prompt_indexing")
 
 TEAM = Group("team", "Team")
 ANN = Sender("ann", "Quillon")
@@ -41,7 +43,7 @@ async def test_nothing_of_a_person_is_left(hermit, chat, agent, channel, setting
     await chat.say("Bob's own", "bob", chat="bob")
     await hermit.finished(4)
     await hermit.set_sender("ann")
-    await until(lambda: Entry.objects.count() == 4)
+    await all_indexed()
     assert "zebrafish" in Turn.objects.get(text="Me too").context
 
     assert await erase(hermit, "ann") == {"turns": 2}

@@ -8,9 +8,11 @@ from hermit.accounts.models import AuditEvent
 from hermit.operations import retention, services
 from hermit.operations.models import Retention
 from hermit.orm import run_orm
-from hermit.records.models import Entry
 from hermit.sdk import File, Group
 from hermit.sdk.testing import until
+from tests.support.indexing import all_indexed
+
+pytestmark = pytest.mark.usefixtures("prompt_indexing")
 
 
 def let_pass(days):
@@ -116,7 +118,7 @@ async def one_of_each(hermit, chat, agent):
     await hermit.ok("PATCH", "/api/agents/bot", {"access": "private"})
     await chat.say("stranger", "sam", group=Group("crowd"), mentioned=True)
     turns = await hermit.finished(3)
-    await until(lambda: Entry.objects.count() == 3)
+    await all_indexed()
     return turns
 
 

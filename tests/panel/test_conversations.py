@@ -14,7 +14,7 @@ from tests.support.browser import cookies_of, operator, press
 
 
 @pytest.fixture(autouse=True)
-async def channel(hermit, chat):
+async def channel(prompt_indexing, hermit, chat):
     await hermit.add_agent(senderRateLimit=0)
     return await hermit.add_channel("chat")
 

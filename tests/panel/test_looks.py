@@ -8,14 +8,15 @@ from pathlib import Path
 import pytest
 from playwright.async_api import expect
 
-from agents.models import Turn
 from hermit.operations.models import Alert
-from hermit.records.models import HOUR, Entry, Tally
+from hermit.records.models import HOUR, Tally
 from hermit.sdk import Sender
-from hermit.sdk.testing import until
 from tests.fakes.model import FakeModel
 from tests.fakes.telegram import ANN, BOB, FakeTelegram
 from tests.support.browser import PHONE, accessible, operator, press
+from tests.support.indexing import all_indexed
+
+pytestmark = pytest.mark.usefixtures("prompt_indexing")
 
 LOOKS = {
     "light": {},
@@ -110,8 +111,7 @@ async def test_full_pages(hermit, look_at, chat):
         await hermit.finished(1, "sales")
         hermit.gateway.pool.channels[revoked["id"]].health.signed_out("The token was revoked.")
         await hermit.channel_becomes(revoked, "needs_setup")
-        await until(lambda: Entry.objects.count() == Turn.objects.count())
-        await until(Entry.objects.filter(status="failed").exists)
+        await all_indexed()
         a_day_of_figures()
 
         await look_at("/", "overview", "Sign in again")

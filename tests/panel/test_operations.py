@@ -1,15 +1,16 @@
 import pytest
 from playwright.async_api import expect
 
-from agents.models import Agent, Channel, Conversation, Turn
+from agents.models import Agent, Channel, Conversation
 from hermit.operations.models import AlertSettings, Retention
-from hermit.records.models import Entry
 from hermit.sdk import Group
-from hermit.sdk.testing import until
 from tests.operations.test_erasure import erase
 from tests.operations.test_retention import let_pass, sweep
 from tests.operations.test_transfer import bot, with_channels
 from tests.support.browser import accessible, press
+from tests.support.indexing import all_indexed
+
+pytestmark = pytest.mark.usefixtures("prompt_indexing")
 
 FILE = "agents:\n  - {agentId: new, backend: echo}"
 
@@ -104,7 +105,7 @@ async def test_an_open_tab_drops_what_is_gone(hermit, chat, page, channel, how):
     if how == "group member":
         await chat.say("zebrafish", group=Group("team"), mentioned=True)
         await hermit.finished(2)
-    await until(lambda: Entry.objects.count() == Turn.objects.count())
+    await all_indexed()
     async with page.expect_response(lambda r: r.request.resource_type == "fetch"):
         await page.goto(f"/conversations/{Conversation.objects.latest('id').id}")
     await expect(page.locator("#transcript")).to_contain_text("zebrafish")

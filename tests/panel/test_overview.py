@@ -1,7 +1,10 @@
+import pytest
 from playwright.async_api import expect
 
 from hermit.sdk import Failed, Refused
 from tests.support.browser import press
+
+pytestmark = pytest.mark.usefixtures("prompt_indexing")
 
 
 async def test_each_trouble_has_a_button_that_ends_it(page, hermit, chat, agent):

@@ -13,10 +13,7 @@ from hermit.records.models import Entry
 from hermit.sdk import Failed
 from hermit.sdk.testing import until
 
-
-@pytest.fixture(autouse=True)
-def prompt_indexing(monkeypatch):
-    monkeypatch.setattr(indexer, "TICK_SECONDS", 0.02)
+pytestmark = pytest.mark.usefixtures("prompt_indexing")
 
 
 @pytest.fixture

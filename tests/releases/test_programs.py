@@ -18,7 +18,7 @@ import pytest
 from hermit.sdk import File
 from tests.releases.world import HERE, RELEASES
 from tests.sdk.examples import extract, importable
-from tests.support.gateway import free_port
+from tests.support.ports import reserved_port
 from tests.support.programs import program
 
 
@@ -115,7 +115,7 @@ async def test_single_file_plugins_and_python_agents_load_and_answer(docs, guide
 
 
 async def test_the_adapter_reaches_the_http_agent(docs, hermit, tmp_path):
-    [service], port = blocks(docs / "agents/http.md", "python"), str(free_port())
+    [service], port = blocks(docs / "agents/http.md", "python"), str(reserved_port())
     config = {"url": f"http://127.0.0.1:{port}", "secret": "some-long-text"}
     await hermit.add_agent(backend="http", config=config)
     slot = await curl(docs / "channels/external.md", hermit)

@@ -58,10 +58,11 @@ async def accessible(page):
 async def chromium():
     from playwright.async_api import async_playwright, expect
 
-    path = program("chromium", "chromium-browser", "google-chrome")
+    # The headless shell opens a page at a third of the cost.
+    path = program("chromium-headless-shell", "chromium", "chromium-browser", "google-chrome")
     expect.set_options(timeout=30_000)
     async with async_playwright() as playwright:
-        browser = await playwright.chromium.launch(executable_path=path)
+        browser = await playwright.chromium.launch(executable_path=path, args=["--disable-gpu"])
         yield browser
         await browser.close()
 

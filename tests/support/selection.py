@@ -6,8 +6,8 @@ import threading
 
 import pytest
 
-ONE_WORKER = ("synapse", "server_url")
-"""Servers that are slow to start. Their tests go to one worker, so that each starts once."""
+ONE_WORKER = ("synapse", "server_url", "programs")
+"""Fixtures that are slow to make. Their tests go to one worker, so that each is made once."""
 PROGRAMS = ("postgres", "redis", *ONE_WORKER, "process", "scratch", "chromium")
 """Fixtures that run another program, those whose tests wait the longest first."""
 SPAWNING = {"subprocess.Popen", "os.posix_spawn", "os.fork", "os.system"}
@@ -43,6 +43,9 @@ def pytest_collection_modifyitems(config, items):
     if config.option.quick:
         config.hook.pytest_deselected(items=[i for i in items if _rank(i) < len(PROGRAMS)])
         items[:] = [item for item in items if _rank(item) == len(PROGRAMS)]
+    if hasattr(config, "workerinput"):
+        # So that no worker is left alone with a long one. One with its own timeout is the longest.
+        items.sort(key=lambda item: (not item.get_closest_marker("timeout"), _rank(item)))
 
 
 @pytest.hookimpl(wrapper=True)

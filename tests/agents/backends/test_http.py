@@ -10,7 +10,7 @@ from hermit.sdk import Group, RetryLater
 from hermit.sdk.testing import until
 from tests.agents.backends.examples import examples
 from tests.fakes.agents import Service
-from tests.support.gateway import free_port
+from tests.support.ports import reserved_port
 
 BEGIN, END = '{"type":"begin"}\n', '{"type":"end"}\n'
 
@@ -151,7 +151,7 @@ async def test_a_later_reply_to_a_202_is_sent_once_across_a_restart(hermit, bot,
 
 
 async def test_the_example_in_the_docs(hermit, bot):
-    port, [code] = free_port(), examples("http.md")
+    port, [code] = reserved_port(), examples("http.md")
     config = {"url": f"http://127.0.0.1:{port}", "secret": "some-long-text"}
     env = {**os.environ, "SECRET": config["secret"], "PORT": str(port)}
     child = await asyncio.create_subprocess_exec(
