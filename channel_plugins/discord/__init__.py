@@ -1,22 +1,16 @@
 """Discord: direct messages, servers, threads and slash commands."""
 
 from channel_plugins.discord.api import Api
+from channel_plugins.discord.checks import check, verify
 from channel_plugins.discord.config import DiscordConfig
 from channel_plugins.discord.setup import INSTRUCTIONS, DiscordSetup
-from hermit.sdk import Account, ChannelContext, ChannelHandle, ChannelManifest, Http
-from hermit.sdk.diagnostics import probe
+from hermit.sdk import ChannelContext, ChannelHandle, ChannelManifest, probe
 
 SILENCE_SECONDS = 150
 """Heartbeats are about 41 s apart, and a missed one is noticed before this."""
 
 
-async def verify(config: DiscordConfig, http: Http) -> Account:
-    bot = await Api(config, http).call("GET", "/users/@me")
-    return Account(bot["id"], bot["username"], f"https://discord.com/users/{bot['id']}")
-
-
 async def start(config: DiscordConfig, ctx: ChannelContext) -> ChannelHandle:
-    from channel_plugins.discord.checks import check
     from channel_plugins.discord.commands import Commands
     from channel_plugins.discord.connection import Connection
     from channel_plugins.discord.directory import Directory

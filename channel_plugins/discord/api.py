@@ -7,9 +7,15 @@ from typing import Any
 from cachetools import LRUCache
 
 from channel_plugins.discord.config import DiscordConfig
-from hermit.sdk import Http, HttpResponse, NeedsSetup, RetryLater, retry_after
-from hermit.sdk.refusals import ApiError as ApiError
-from hermit.sdk.refusals import ErrorCodes, error_body
+from hermit.sdk import (
+    ErrorCodes,
+    Http,
+    HttpResponse,
+    NeedsSetup,
+    RetryLater,
+    error_body,
+    retry_after,
+)
 
 Json = dict[str, Any]
 

@@ -6,8 +6,7 @@ from contextlib import suppress
 from channel_plugins.discord.api import Api, Json
 from channel_plugins.discord.config import DiscordConfig
 from channel_plugins.discord.position import Position
-from hermit.sdk import ChannelContext, ChannelError, Finding, State
-from hermit.sdk.refusals import ApiError
+from hermit.sdk import Account, ApiError, ChannelContext, ChannelError, Finding, Http, State
 
 ECHO_SECONDS = 8.0
 DEAF = "deaf"
@@ -49,6 +48,11 @@ async def note_echo(state: State, messages: list[Json], bot_id: str) -> None:
     for message in messages:
         if message.get("content") == _PROBE and (message.get("author") or {}).get("id") == bot_id:
             await state.set("echo", message["id"])
+
+
+async def verify(config: DiscordConfig, http: Http) -> Account:
+    bot = await Api(config, http).call("GET", "/users/@me")
+    return Account(bot["id"], bot["username"], f"https://discord.com/users/{bot['id']}")
 
 
 async def check(config: DiscordConfig, ctx: ChannelContext, api: Api) -> list[Finding]:

@@ -11,9 +11,10 @@ from hermit.sdk import (
     SetupContext,
     SetupField,
     SetupState,
+    SetupSteps,
+    entered,
 )
 from hermit.sdk.config import parse
-from hermit.sdk.setup import SetupSteps, entered
 
 POLL_MS = 3000
 _FIRST_STEPS = f"""\

@@ -6,8 +6,7 @@ from channel_plugins.feishu.api import Api
 from channel_plugins.feishu.checks import check, verify
 from channel_plugins.feishu.config import FEISHU, Brand, FeishuConfig
 from channel_plugins.feishu.setup import FeishuSetup, instructions
-from hermit.sdk import ChannelContext, ChannelHandle, ChannelManifest, Ready
-from hermit.sdk.diagnostics import probe
+from hermit.sdk import ChannelContext, ChannelHandle, ChannelManifest, Ready, probe
 
 
 async def start(brand: Brand, config: FeishuConfig, ctx: ChannelContext) -> ChannelHandle:

@@ -7,9 +7,16 @@ from urllib.parse import quote
 from aiohttp import FormData
 
 from channel_plugins.feishu.config import Brand, FeishuConfig
-from hermit.sdk import ExpiringToken, Http, HttpResponse, NeedsSetup, RetryLater, retry_after
-from hermit.sdk.refusals import ApiError as ApiError
-from hermit.sdk.refusals import ErrorCodes
+from hermit.sdk import (
+    ApiError,
+    ErrorCodes,
+    ExpiringToken,
+    Http,
+    HttpResponse,
+    NeedsSetup,
+    RetryLater,
+    retry_after,
+)
 
 Json = dict[str, Any]
 

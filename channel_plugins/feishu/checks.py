@@ -2,9 +2,7 @@
 
 from channel_plugins.feishu.api import Api, Json
 from channel_plugins.feishu.config import EVENT, SCOPES, Brand, FeishuConfig
-from hermit.sdk import Account, ChannelContext, Finding, Http, Refused
-from hermit.sdk.diagnostics import probe
-from hermit.sdk.refusals import ApiError
+from hermit.sdk import Account, ApiError, ChannelContext, Finding, Http, Refused, probe
 
 _ACTIVE = 2
 _ALSO_GRANTED_BY = {

@@ -20,9 +20,10 @@ from hermit.sdk import (
     SetupError,
     SetupField,
     SetupState,
+    SetupSteps,
+    entered,
 )
 from hermit.sdk.config import parse
-from hermit.sdk.setup import SetupSteps, entered
 
 _FIELDS = ("app_id", "app_secret")
 _SECRETS = ("encrypt_key", "verification_token")

@@ -11,8 +11,7 @@ from channel_plugins.github.inbound import Reader
 from channel_plugins.github.markup import TEXT
 from channel_plugins.github.outbound import Outbound
 from channel_plugins.github.setup import TOKEN_STEPS, GitHubSetup
-from hermit.sdk import ChannelContext, ChannelHandle, ChannelManifest
-from hermit.sdk.diagnostics import probe
+from hermit.sdk import ChannelContext, ChannelHandle, ChannelManifest, probe
 
 
 async def start(config: GitHubConfig, ctx: ChannelContext) -> ChannelHandle:

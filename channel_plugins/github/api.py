@@ -18,9 +18,9 @@ from hermit.sdk import (
     NeedsSetup,
     Refused,
     RetryLater,
+    error_body,
     retry_after,
 )
-from hermit.sdk.refusals import error_body
 
 Json = dict[str, Any]
 

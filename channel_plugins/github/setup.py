@@ -19,9 +19,10 @@ from hermit.sdk import (
     SetupContext,
     SetupField,
     SetupState,
+    SetupSteps,
+    entered,
 )
 from hermit.sdk.config import filled_in, parse
-from hermit.sdk.setup import SetupSteps, entered
 
 TOKEN_STEPS = """\
 1. Sign in to an account that only the bot uses, and \

@@ -11,8 +11,7 @@ from channel_plugins.slack.markup import TEXT
 from channel_plugins.slack.outbound import Outbound
 from channel_plugins.slack.setup import SlackSetup, socket_steps
 from channel_plugins.slack.status import Status
-from hermit.sdk import ChannelContext, ChannelHandle, ChannelManifest
-from hermit.sdk.diagnostics import probe
+from hermit.sdk import ChannelContext, ChannelHandle, ChannelManifest, probe
 
 
 async def start(config: SlackConfig, ctx: ChannelContext) -> ChannelHandle:

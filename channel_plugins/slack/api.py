@@ -6,6 +6,7 @@ from typing import Any
 from channel_plugins.slack.config import SlackConfig
 from hermit.sdk import (
     ChannelError,
+    ErrorCodes,
     Http,
     HttpResponse,
     MarkupRefused,
@@ -14,7 +15,6 @@ from hermit.sdk import (
     is_hosted_at,
     retry_after,
 )
-from hermit.sdk.refusals import ErrorCodes
 
 Json = dict[str, Any]
 

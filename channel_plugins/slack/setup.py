@@ -15,9 +15,9 @@ from hermit.sdk import (
     SetupContext,
     SetupField,
     SetupState,
+    SetupSteps,
 )
 from hermit.sdk.config import filled_in, parse
-from hermit.sdk.setup import SetupSteps
 
 _WAYS = {
     "socket": "Socket Mode (simplest: Hermit connects to Slack)",

@@ -2,11 +2,10 @@
 
 from functools import partial
 
-from hermit.sdk import ChannelContext, ChannelHandle, ChannelManifest
-from hermit.sdk.diagnostics import probe
+from hermit.sdk import ChannelContext, ChannelHandle, ChannelManifest, probe
 
-from .api import BotApi, verify
-from .checks import diagnose
+from .api import BotApi
+from .checks import diagnose, verify
 from .config import TelegramConfig
 from .connection import Connection
 from .inbox import Inbox

@@ -9,7 +9,6 @@ import aiohttp
 import orjson
 
 from hermit.sdk import (
-    Account,
     Attachment,
     ChannelError,
     Http,
@@ -76,16 +75,6 @@ class BotApi:
         file = await self.call("getFile", {"file_id": attachment.ref["file_id"]})
         async for chunk in self._http.download(self._files + quote(file["file_path"])):
             yield chunk
-
-
-async def verify(config: TelegramConfig, http: Http) -> Account:
-    try:
-        bot = await BotApi(config, http).call("getMe")
-    except Refused as error:
-        advice = "Check the bot token, and the Bot API address if you changed it."
-        raise Refused(f"{error}. {advice}", field="bot_token") from None
-    username = bot["username"]
-    return Account(str(bot["id"]), f"@{username}", f"https://t.me/{username}?start={{code}}")
 
 
 def _result(response: HttpResponse) -> Any:

@@ -1,14 +1,24 @@
-"""Diagnostics: what Telegram says about the bot, and what to do about it."""
+"""Trying the token before it is saved, and diagnostics afterwards."""
 
 import asyncio
 
-from hermit.sdk import ChannelContext, Finding
+from hermit.sdk import Account, ChannelContext, Finding, Http, Refused
 
 from .api import BotApi, Json
 from .config import TelegramConfig
 from .webhook import NO_PUBLIC_URL, PATH, delivery_problem, host_of
 
 _RESTART = "Switch this channel off and on."
+
+
+async def verify(config: TelegramConfig, http: Http) -> Account:
+    try:
+        bot = await BotApi(config, http).call("getMe")
+    except Refused as error:
+        advice = "Check the bot token, and the Bot API address if you changed it."
+        raise Refused(f"{error}. {advice}", field="bot_token") from None
+    username = bot["username"]
+    return Account(str(bot["id"]), f"@{username}", f"https://t.me/{username}?start={{code}}")
 
 
 async def diagnose(config: TelegramConfig, api: BotApi, ctx: ChannelContext) -> list[Finding]:

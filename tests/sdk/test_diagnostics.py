@@ -1,7 +1,6 @@
 import pytest
 
-from hermit.sdk import Finding, NeedsSetup, Refused, RetryLater
-from hermit.sdk.diagnostics import probe
+from hermit.sdk import Finding, NeedsSetup, Refused, RetryLater, probe
 
 
 async def failing(error):

@@ -1,7 +1,14 @@
 import pytest
 
-from hermit.sdk import HttpResponse, MarkupRefused, Refused, RetryLater
-from hermit.sdk.refusals import ApiError, ErrorCodes, error_body
+from hermit.sdk import (
+    ApiError,
+    ErrorCodes,
+    HttpResponse,
+    MarkupRefused,
+    Refused,
+    RetryLater,
+    error_body,
+)
 
 CODES = ErrorCodes(
     temporary={"slow_down", 429},

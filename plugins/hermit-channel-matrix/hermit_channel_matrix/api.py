@@ -4,8 +4,7 @@ from collections.abc import AsyncIterator
 from typing import Any
 from urllib.parse import quote
 
-from hermit.sdk import Http, HttpResponse, NeedsSetup, Refused, RetryLater, retry_after
-from hermit.sdk.refusals import ApiError
+from hermit.sdk import ApiError, Http, HttpResponse, NeedsSetup, Refused, RetryLater, retry_after
 
 from . import payloads
 
@@ -16,7 +15,6 @@ TOKEN_IN_USE = (
     "Sign in with the password, or with a new token."
 )
 _SIGNED_OUT = {"M_UNKNOWN_TOKEN", "M_MISSING_TOKEN", "M_USER_DEACTIVATED"}
-MatrixRefused = ApiError
 
 
 class Api:

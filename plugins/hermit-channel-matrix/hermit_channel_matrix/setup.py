@@ -5,6 +5,7 @@ from contextlib import aclosing, suppress
 
 from hermit.sdk import (
     Account,
+    ApiError,
     AwaitingUserInput,
     ChannelError,
     Done,
@@ -13,11 +14,10 @@ from hermit.sdk import (
     SetupContext,
     SetupField,
     SetupState,
+    SetupSteps,
     unpasted,
 )
 from hermit.sdk.config import parse
-from hermit.sdk.refusals import ApiError
-from hermit.sdk.setup import SetupSteps
 
 from .api import TOKEN_IN_USE, Api, Json
 from .config import Settings

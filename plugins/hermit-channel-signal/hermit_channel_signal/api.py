@@ -14,10 +14,12 @@ from hermit.sdk import (
     NeedsSetup,
     Refused,
     RetryLater,
+    error_body,
     retry_after,
 )
-from hermit.sdk.refusals import error_body
 from hermit_channel_signal.config import SignalConfig
+
+Json = dict[str, Any]
 
 VERSION = "0.102"
 """The first release with the manual mode, in which messages wait at Signal until Hermit listens."""

@@ -4,9 +4,9 @@ import time
 from collections.abc import Mapping
 from dataclasses import replace
 from textwrap import indent
-from typing import Any
 
 from pydantic import ValidationError
+from pydantic_core import ErrorDetails
 
 from hermit.sdk import (
     AwaitingExternal,
@@ -18,9 +18,9 @@ from hermit.sdk import (
     SetupError,
     SetupField,
     SetupState,
+    SetupSteps,
 )
-from hermit.sdk.setup import Json, SetupSteps
-from hermit_channel_signal.api import MANUAL_MODE, RUN_COMMAND, Service
+from hermit_channel_signal.api import MANUAL_MODE, RUN_COMMAND, Json, Service
 from hermit_channel_signal.config import SignalConfig, phone_number
 
 QR_SECONDS = 55.0
@@ -109,7 +109,7 @@ async def _advance(service: Service, config: SignalConfig, link: Json) -> SetupS
     return AwaitingExternal(instructions=_SCAN.format(account=config.account), qr_text=link["uri"])
 
 
-def _wording(problem: Mapping[str, Any]) -> str:
+def _wording(problem: ErrorDetails) -> str:
     return "" if problem["type"] == "missing" else problem["msg"].replace("Value error,", "This")
 
 

@@ -14,9 +14,10 @@ from hermit.sdk import (
     SetupError,
     SetupField,
     SetupState,
+    SetupSteps,
+    entered,
 )
 from hermit.sdk.config import parse
-from hermit.sdk.setup import SetupSteps, entered
 from hermit_channel_wechat.api import Json, call, is_official, require_platform
 from hermit_channel_wechat.config import Hosts
 

@@ -2,8 +2,8 @@
 
 from hermit.sdk import ChannelContext, ChannelHandle, ChannelManifest
 
-from .api import Api, verify
-from .checks import Checks
+from .api import Api
+from .checks import Checks, verify
 from .config import Settings
 from .markup import TEXT
 from .outbound import Outbound, resolve

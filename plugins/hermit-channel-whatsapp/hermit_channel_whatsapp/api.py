@@ -5,8 +5,7 @@ from typing import Any
 
 from yarl import URL
 
-from hermit.sdk import Account, Attachment, ChannelError, Http, Refused, is_hosted_at
-from hermit.sdk.refusals import error_body
+from hermit.sdk import Attachment, ChannelError, Http, Refused, error_body, is_hosted_at
 
 from .config import Settings
 from .errors import classify
@@ -58,17 +57,3 @@ class Api:
             raise Refused(f"The file is at {URL(url).host}, which is not one of Meta's hosts.")
         async for chunk in self._http.download(url, headers=self._headers):
             yield chunk
-
-
-async def verify(config: Settings, http: Http) -> Account:
-    try:
-        about = await Api(config, http).about("display_phone_number,verified_name")
-    except Refused as error:
-        raise Refused(
-            "This token cannot see a phone number with that ID. It is not the number itself, nor "
-            f"the business account's ID. Meta says: {error}",
-            field="phone_number_id",
-        ) from None
-    number = about["display_phone_number"]
-    name = f"{about['verified_name']} ({number})" if about.get("verified_name") else number
-    return Account(config.phone_number_id, name, f"https://wa.me/{digits(number)}?text={{code}}")

@@ -4,13 +4,28 @@ import asyncio
 from collections.abc import Callable
 from typing import Any
 
-from hermit.sdk import ChannelContext, Finding, NeedsSetup, Refused
+from hermit.sdk import Account, ChannelContext, Finding, Http, NeedsSetup, Refused
 
-from .api import Api
+from .api import Api, digits
+from .config import Settings
 from .inbound import objects
 from .webhook import PATH
 
 SUBSCRIBED = "The app is subscribed to the business account"
+
+
+async def verify(config: Settings, http: Http) -> Account:
+    try:
+        about = await Api(config, http).about("display_phone_number,verified_name")
+    except Refused as error:
+        raise Refused(
+            "This token cannot see a phone number with that ID. It is not the number itself, nor "
+            f"the business account's ID. Meta says: {error}",
+            field="phone_number_id",
+        ) from None
+    number = about["display_phone_number"]
+    name = f"{about['verified_name']} ({number})" if about.get("verified_name") else number
+    return Account(config.phone_number_id, name, f"https://wa.me/{digits(number)}?text={{code}}")
 
 
 class Checks:
