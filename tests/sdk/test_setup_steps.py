@@ -1,11 +1,21 @@
 from dataclasses import replace
 
 import pytest
+from aiohttp import web
 from pydantic import Field
 
-from hermit.sdk import AwaitingUserInput, Config, Refused, Secret, SetupError, SetupField
-from hermit.sdk.setup import SetupSteps, entered
-from hermit.sdk.testing import SetupHarness
+from hermit.sdk import (
+    AwaitingUserInput,
+    Config,
+    Refused,
+    Secret,
+    SetupError,
+    SetupField,
+    SetupSteps,
+    entered,
+)
+from hermit.sdk.testing import FakeServer, SetupHarness
+from tests.sdk.examples import extract
 
 
 class Settings(Config):
@@ -81,3 +91,27 @@ def test_errors_replace_earlier_ones_and_none_is_lost(errors, shown):
 def test_only_the_models_filled_fields_count_as_entered():
     typed = {"token": ' "abc"\n', "room": " ", "threads": False, "way": "oauth"}
     assert entered(Settings, typed) == {"token": "abc", "threads": False}
+
+
+class Acme(FakeServer):
+    rooms = ()
+
+    async def handle(self, request):
+        if request.headers["Authorization"] != "Bearer acme-bot:new":
+            return web.Response(status=401)
+        return web.json_response(self.rooms)
+
+
+async def test_the_guides_form_leads_past_its_mistakes(chat, tmp_path):
+    exec((extract("setup.md", tmp_path) / "token_form.py").read_text(), example := {})
+    manifest = replace(chat.manifest, setup=example["TokenForm"]())
+    async with Acme() as acme, SetupHarness(manifest) as setup:
+        example["API"] = acme.url
+        [field] = (await setup.begin()).fields
+        assert (field.label, field.type, field.error) == ("Bot token", "password", "")
+        assert "no spaces" in (await setup.submit(token="a b")).message
+        assert setup.culprit == "token"
+        assert "does not accept" in (await setup.submit(token="wrong")).fields[0].error
+        assert "Invite" in (await setup.submit(token=' "Bearer acme-bot:new"\n')).instructions
+        acme.rooms = ["general"]
+        assert (await setup.poll()).config == {"token": "acme-bot:new"}
