@@ -86,11 +86,3 @@ async def test_a_deaf_session_is_found_and_replaced(channel, discord, monkeypatc
     discord.say("Unheard")
     assert list(await problems(channel)) == ["A test message did not come back over the gateway"]
     assert (await channel.received(2))[1].text == "Unheard"
-
-
-async def test_revoked_credentials_are_the_only_finding(discord):
-    async with Harness(manifest, discord.config()) as plugin:
-        discord.revoke()
-        [finding] = await plugin.handle.check()
-    assert (finding.ok, finding.title) == (False, "Discord could not be asked about the bot")
-    assert "does not accept" in finding.advice

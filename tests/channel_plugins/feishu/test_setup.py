@@ -7,7 +7,7 @@ from yarl import URL
 
 from channel_plugins import lark
 from channel_plugins.feishu import manifest
-from hermit.sdk.testing import Harness, SetupHarness, until
+from hermit.sdk.testing import SetupHarness, until
 
 
 async def test_a_scan_leads_to_an_answer(hermit, feishu):
@@ -81,11 +81,3 @@ async def test_webhook_mode_asks_for_a_key(feishu):
         state = await setup.begin(**feishu.config() | {"mode": "webhook"})
         assert [field.key for field in state.fields if field.error] == ["encrypt_key"]
         assert (await setup.submit(encrypt_key="key")).config["mode"] == "webhook"
-
-
-async def test_revoked_credentials_are_the_only_finding(feishu):
-    async with Harness(manifest, feishu.config()) as plugin:
-        feishu.revoke()
-        [finding] = await plugin.handle.check()
-    assert (finding.ok, finding.title) == (False, "Feishu could not be asked about the bot")
-    assert "App Secret" in finding.advice

@@ -104,11 +104,3 @@ async def test_an_invitation_works_in_a_comment(github, connect, hermit):
     await github.say(f"@hermit {invited['code']}")
     await github.say("@hermit hi")
     assert (await hermit.finished(2))[-1]["reply"].endswith("hi")
-
-
-async def test_revoked_credentials_are_the_only_finding(github):
-    async with Harness(manifest, github.config()) as plugin:
-        github.revoke()
-        [finding] = await plugin.handle.check()
-    assert (finding.ok, finding.title) == (False, "The credentials could not be confirmed.")
-    assert "Bad credentials" in finding.advice

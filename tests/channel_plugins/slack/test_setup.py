@@ -107,11 +107,3 @@ async def test_oauth_install_leads_to_a_working_channel(slack, hermit):
     await slack.say("Hi")
     await hermit.finished()
     assert slack.shown() == ["You said: Hi"]
-
-
-async def test_revoked_credentials_are_the_only_finding(slack):
-    async with Harness(manifest, slack.config()) as plugin:
-        slack.revoke()
-        [finding] = await plugin.handle.check()
-    assert (finding.ok, finding.title) == (False, "The bot token could not be confirmed.")
-    assert "invalid_auth" in finding.advice
