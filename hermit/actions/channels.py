@@ -23,8 +23,8 @@ from hermit.changes import announce
 from hermit.errors import Conflict, Consent, Invalid, NotFound, require_consent
 from hermit.gateway.channels.webhooks import HOOKS
 from hermit.logs import describe
-from hermit.sdk import Account, ChannelError, ChannelManifest, Http
-from hermit.sdk.manifest import NAME
+from hermit.sdk import Account, ChannelError, ChannelManifest, Current, Http
+from hermit.sdk.manifest import NAME, call_verify
 from hermit.text import as_key, one_line, storable
 from hermit.vault import digest
 
@@ -32,6 +32,7 @@ VERIFY_SECONDS = 20.0
 SLOT_TOKEN_PREFIX = "hermit_slot_"
 
 _ACCOUNT = ("account_id", "account_name", "account_link")
+_DOWN = (Channel.Status.ERROR, Channel.Status.NEEDS_SETUP)
 _GONE = "There is no such channel."
 
 
@@ -94,7 +95,7 @@ def revise(channel: Channel, given: ChannelChange, *, admin: bool) -> Revised:
         else:
             raise Conflict(registry.why_missing(channel.channel_type))
         changed += ["config", *_ACCOUNT]
-    is_down = channel.runtime_status in (Channel.Status.ERROR, Channel.Status.NEEDS_SETUP)
+    is_down = channel.runtime_status in _DOWN
     if given.enabled not in (None, channel.enabled) or (given.enabled and is_down):
         channel.enabled = bool(given.enabled)
         changed.append("enabled")
@@ -204,6 +205,7 @@ def _manifest_for(given: NewChannel) -> ChannelManifest | None:
 def _configure(
     channel: Channel, manifest: ChannelManifest, given: dict[str, Any], admin: bool
 ) -> None:
+    current = _current(channel, manifest)
     channel.config = configs.revise(manifest.config_model, channel.config, given, admin)
     parsed, verify = configs.parse_channel(manifest, channel.config), manifest.verify
     if verify is None:
@@ -211,7 +213,7 @@ def _configure(
 
     async def try_it(http: Http) -> Account:
         async with asyncio.timeout(VERIFY_SECONDS):
-            return await verify(parsed, http)
+            return await call_verify(verify, parsed, http, current)
 
     with configs.protect(manifest.config_model, channel.config):
         try:
@@ -224,6 +226,16 @@ def _configure(
             raise Invalid(describe(error), field=field or "config") from None
     channel.account_id, channel.account_name = as_key(account.id), one_line(account.name)
     channel.account_link = storable(account.link)
+
+
+def _current(channel: Channel, manifest: ChannelManifest) -> Current | None:
+    if not (channel.account_id and channel.enabled) or channel.runtime_status in _DOWN:
+        return None
+    account = Account(channel.account_id, channel.account_name, channel.account_link)
+    try:
+        return Current(account, configs.parse_channel(manifest, channel.config))
+    except Invalid:
+        return None  # This change may be the one that repairs it.
 
 
 def _restart(channel: Channel, revised: Revised | None, confirmed: Consent = False) -> None:

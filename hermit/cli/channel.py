@@ -158,13 +158,20 @@ def list_plugins() -> None:
 
 @channel.command()
 @click.argument("name")
-def new(name: str) -> None:
+@click.option(
+    "--shape",
+    type=click.Choice(["poll", "webhook", "socket", "reply"]),
+    default="poll",
+    show_default=True,
+    help="How messages arrive. With reply, the caller waits for the answer: not for chats.",
+)
+def new(name: str, shape: str) -> None:
     """Write hermit-channel-NAME/ here: a working plugin with tests, whose key is NAME."""
     from hermit import environment
     from hermit.sdk import scaffold
 
     try:
-        folder = scaffold.write(name, Path())
+        folder = scaffold.write(name, Path(), shape)
     except ValueError as error:
         raise click.ClickException(str(error)) from None
     click.secho(f"Wrote {folder}/. Its README says how to test it.", fg="green")

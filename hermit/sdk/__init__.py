@@ -1,5 +1,7 @@
 """The public contract for channel plugins and agents. It imports no Django."""
 
+from pydantic import Field
+
 from hermit.sdk.acceptance import preparing
 from hermit.sdk.backend import AgentBackend, AgentRequest, Discovery, HistoryEntry, ReceivedFile
 from hermit.sdk.caches import ExpiringToken, Names
@@ -16,6 +18,7 @@ from hermit.sdk.config import (
     unpasted,
 )
 from hermit.sdk.context import Account, ChannelContext, State
+from hermit.sdk.diagnostics import probe
 from hermit.sdk.errors import (
     AgentFailure,
     ChannelError,
@@ -40,9 +43,10 @@ from hermit.sdk.events import (
     ToolStarted,
     collect,
 )
+from hermit.sdk.gaps import catch_up_from, skipping
 from hermit.sdk.handle import ChannelHandle, Finding, NativeStream, Ready
 from hermit.sdk.http import Http, HttpResponse, is_hosted_at, retry_after
-from hermit.sdk.manifest import CHANNEL_MANIFEST_VERSION, ChannelManifest
+from hermit.sdk.manifest import CHANNEL_MANIFEST_VERSION, ChannelManifest, Current
 from hermit.sdk.markup import Markup, TextFormat
 from hermit.sdk.messages import (
     Address,
@@ -55,7 +59,9 @@ from hermit.sdk.messages import (
     Remark,
     Sender,
 )
+from hermit.sdk.paging import pages
 from hermit.sdk.payloads import read_json, unix_time
+from hermit.sdk.refusals import ApiError, ErrorCodes, error_body
 from hermit.sdk.routes import HttpError, Request, Response, Route, require_match
 from hermit.sdk.setup import (
     AwaitingExternal,
@@ -68,8 +74,12 @@ from hermit.sdk.setup import (
     SetupError,
     SetupField,
     SetupState,
+    SetupSteps,
+    entered,
 )
-from hermit.sdk.tasks import together
+from hermit.sdk.sockets import Socket, SocketClosed, open_socket
+from hermit.sdk.tasks import Background, together
+from hermit.sdk.tcp import RawSocket
 
 __all__ = [
     "CHANNEL_MANIFEST_VERSION",
@@ -80,9 +90,11 @@ __all__ = [
     "AgentEvents",
     "AgentFailure",
     "AgentRequest",
+    "ApiError",
     "Attachment",
     "AwaitingExternal",
     "AwaitingUserInput",
+    "Background",
     "BaseUrl",
     "Begun",
     "ChannelConfig",
@@ -94,12 +106,15 @@ __all__ = [
     "Collected",
     "Completed",
     "Config",
+    "Current",
     "Destination",
     "Discovery",
     "Done",
     "Endpoint",
+    "ErrorCodes",
     "ExpiringToken",
     "Failed",
+    "Field",
     "File",
     "Finding",
     "Group",
@@ -117,6 +132,7 @@ __all__ = [
     "OAuthRedirect",
     "Outgoing",
     "OutgoingFile",
+    "RawSocket",
     "Ready",
     "ReceivedFile",
     "Refused",
@@ -132,6 +148,9 @@ __all__ = [
     "SetupError",
     "SetupField",
     "SetupState",
+    "SetupSteps",
+    "Socket",
+    "SocketClosed",
     "State",
     "StorageError",
     "Text",
@@ -143,12 +162,19 @@ __all__ = [
     "Unreadable",
     "Url",
     "advanced",
+    "catch_up_from",
     "collect",
+    "entered",
+    "error_body",
     "is_hosted_at",
+    "open_socket",
+    "pages",
     "preparing",
+    "probe",
     "read_json",
     "require_match",
     "retry_after",
+    "skipping",
     "together",
     "unix_time",
     "unpasted",

@@ -8,6 +8,7 @@ from pydantic import AfterValidator, BaseModel, BeforeValidator, ConfigDict, Fie
 from pydantic_core import core_schema
 from yarl import URL
 
+from hermit.sdk import proxies
 from hermit.sdk.errors import Refused
 
 Model = TypeVar("Model", bound=BaseModel)
@@ -32,6 +33,13 @@ def _web_address(value: str) -> str:
     url = URL(value)
     if url.scheme not in ("http", "https") or not url.host or " " in value:
         raise ValueError("must be a full address that starts with http:// or https://")
+    return value
+
+
+def _proxy_address(value: str) -> str:
+    url = URL(value)
+    if url.scheme not in proxies.SCHEMES or not url.host or " " in value:
+        raise ValueError("must be a full address that starts with http://, https:// or socks5://")
     return value
 
 
@@ -61,7 +69,7 @@ BaseUrl = Annotated[Url, AfterValidator(lambda url: url.rstrip("/"))]
 HeaderToken = Annotated[Secret, AfterValidator(_bare_token)]
 """A `Secret` for an `Authorization` header."""
 
-ProxyUrl = Annotated[Secret, AfterValidator(_web_address)]
+ProxyUrl = Annotated[Secret, AfterValidator(_proxy_address)]
 
 
 class Endpoint(str):
@@ -143,7 +151,7 @@ class ChannelConfig(Config):
     proxy: ProxyUrl | None = advanced(
         None,
         title="Proxy",
-        description="An HTTP proxy for all of this channel's traffic, as http://host:port.",
+        description="For all of this channel's traffic, as http://host:port or socks5://host:port.",
     )
 
 

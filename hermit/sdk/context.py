@@ -5,8 +5,8 @@ from collections.abc import Awaitable, Callable, Iterable
 from dataclasses import dataclass
 from typing import Any, Protocol, TypeVar
 
-from hermit.sdk.errors import NeedsSetup, RetryLater, StorageError
 from hermit.sdk.events import AgentEvents
+from hermit.sdk.gaps import skipping
 from hermit.sdk.http import Http
 from hermit.sdk.messages import Message, Sender
 
@@ -81,12 +81,8 @@ class ChannelContext(Protocol):
         """Translate and store a batch. An event that cannot be read never blocks the rest."""
         messages = []
         for event in events:
-            try:
+            with skipping(self.notice):
                 result = translate(event)
                 if message := await result if isinstance(result, Awaitable) else result:
                     messages.append(message)
-            except (NeedsSetup, RetryLater, StorageError):
-                raise  # The event is sound, and must come again.
-            except Exception as error:
-                self.notice(f"Skipped an event that could not be read: {error!r:.200}")
         await self.receive(*messages)

@@ -1,9 +1,9 @@
 """The one path for outbound calls: it holds the proxy and timeouts, and classes network errors."""
 
+import ssl
 import textwrap
-import urllib.request
 from collections.abc import AsyncGenerator, AsyncIterator, Iterable, Mapping
-from contextlib import asynccontextmanager
+from contextlib import AbstractAsyncContextManager, asynccontextmanager
 from dataclasses import dataclass
 from functools import lru_cache
 from typing import Any
@@ -13,25 +13,27 @@ import orjson
 from yarl import URL
 
 from hermit import __version__
-from hermit.sdk import acceptance
+from hermit.sdk import acceptance, proxies, tcp
 from hermit.sdk.errors import Refused, RetryLater, Unreadable
+from hermit.sdk.outages import cannot_connect
 from hermit.sdk.payloads import read_json
 
 MAX_RESPONSE_BYTES = 32 << 20
 CONNECT_SECONDS = 15
 _JSON = {"Content-Type": "application/json"}
 _NEVER_SENT = (
-    aiohttp.ClientConnectorError,
     aiohttp.ConnectionTimeoutError,
     aiohttp.ClientHttpProxyError,
     aiohttp.WSServerHandshakeError,
 )
 
 
-def open_session() -> aiohttp.ClientSession:
+def open_session(*middlewares: aiohttp.ClientMiddlewareType) -> aiohttp.ClientSession:
     """A connection pool that many channels can share: it keeps no cookies and caps nothing."""
     return aiohttp.ClientSession(
-        connector=aiohttp.TCPConnector(limit=0, ttl_dns_cache=60),
+        connector=proxies.SocksConnector(limit=0, ttl_dns_cache=60),
+        request_class=proxies.SocksRequest,
+        middlewares=middlewares,
         cookie_jar=aiohttp.DummyCookieJar(),
         headers={"User-Agent": f"Hermit/{__version__}"},
         timeout=aiohttp.ClientTimeout(connect=CONNECT_SECONDS),
@@ -102,7 +104,7 @@ class Http:
 
     def proxy_for(self, url: str) -> str | None:
         """The channel's proxy, else the one that `HTTPS_PROXY` and its kin name."""
-        return self._proxy or _environment_proxy(url)
+        return self._proxy or proxies.from_environment("/".join(url.split("/", 3)[:3]))
 
     async def request(
         self, method: str, url: str, *, timeout: float = 30, **options: Any
@@ -155,6 +157,13 @@ class Http:
         except aiohttp.ClientError as error:
             raise _unreachable(url, error) from None
 
+    def socket(
+        self, host: str, port: int, *, tls: bool | ssl.SSLContext = True
+    ) -> AbstractAsyncContextManager[tcp.RawSocket]:
+        """A raw connection, which is closed when the `async with` ends."""
+        proxy = self.proxy_for(f"tcp://[{host}]" if ":" in host else f"tcp://{host}")
+        return tcp.connect(host, port, tls, proxy, CONNECT_SECONDS)
+
     def _open(
         self, method: str, url: str, timeout: aiohttp.ClientTimeout, **options: Any
     ) -> "aiohttp.client._RequestContextManager":
@@ -171,33 +180,15 @@ def _timeout(total: float | None, idle: float | None) -> aiohttp.ClientTimeout:
     return aiohttp.ClientTimeout(total=total, sock_read=idle, connect=CONNECT_SECONDS)
 
 
-def _environment_proxy(url: str) -> str | None:
-    return _origin_proxy("/".join(url.split("/", 3)[:3]))
-
-
-@lru_cache(maxsize=256)
-def _origin_proxy(origin: str) -> str | None:
-    url = URL(origin)
-    if url.host in ("localhost", "127.0.0.1", "::1") or urllib.request.proxy_bypass(url.host or ""):
-        return None
-    return urllib.request.getproxies().get("https" if url.scheme in ("https", "wss") else "http")
-
-
 def _unreachable(url: str, error: Exception) -> RetryLater:
     """Names the host alone, since paths and queries may hold a token."""
     host = URL(url).host
     if isinstance(error, aiohttp.ClientConnectorError):
-        cause = f"Could not connect to {error.host}:{error.port}: {_os_cause(error.os_error)}."
-    elif isinstance(error, TimeoutError):
+        return cannot_connect(f"{error.host}:{error.port}", error.os_error)
+    if isinstance(error, TimeoutError):
         cause = f"{host} did not answer in time."
     elif isinstance(error, aiohttp.ClientResponseError):
         cause = f"The connection to {host} was refused with status {error.status}."
     else:
         cause = f"The connection to {host} was cut ({type(error).__name__})."
     return RetryLater(cause, outcome_unknown=not isinstance(error, _NEVER_SENT))
-
-
-def _os_cause(error: Exception) -> str:
-    if isinstance(error, ConnectionRefusedError):
-        return "nothing is listening there"
-    return getattr(error, "strerror", None) or str(error)

@@ -1,5 +1,6 @@
 """The one object that a channel plugin exports."""
 
+import inspect
 import re
 from collections.abc import Awaitable, Callable
 from dataclasses import dataclass
@@ -21,6 +22,18 @@ class BadManifest(ValueError):
     pass
 
 
+@dataclass(frozen=True, slots=True)
+class Current:
+    """What a channel is running as, while a change to it is verified."""
+
+    account: Account
+    config: Any
+    """Parsed, as `start` got it."""
+
+
+Verify = Callable[..., Awaitable[Account]]
+
+
 @dataclass(frozen=True, kw_only=True)
 class ChannelManifest:
     manifest_version: int
@@ -34,14 +47,26 @@ class ChannelManifest:
     config_model: type[BaseModel] | None = None
     parse_config: Callable[[dict[str, Any]], Any] | None = None
     """Raises if the stored config is invalid; `start` gets its result instead of the model."""
-    verify: Callable[[Any, Http], Awaitable[Account]] | None = None
-    """Tries the parsed config before it is saved, and says which bot it belongs to."""
+    verify: Verify | None = None
+    """Tries the parsed config before it is saved, and says which bot it belongs to.
+
+    It takes `(config, http)`. If it also has a parameter named `current`, that gets a `Current`,
+    or None for a channel that is new, switched off or stopped by an error.
+    """
     setup: ChannelSetup | None = None
     description: str = ""
     instructions: str = ""
     """Markdown shown above the form: numbered steps, with links into the platform's console."""
     icon: str = ""
     """The `d` of one SVG path, drawn as an outline on a 24 by 24 grid."""
+
+
+def call_verify(
+    verify: Verify, config: Any, http: Http, current: Current | None = None
+) -> Awaitable[Account]:
+    if "current" in inspect.signature(verify).parameters:
+        return verify(config, http, current=current)
+    return verify(config, http)
 
 
 def check_name(name: str) -> None:

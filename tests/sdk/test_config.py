@@ -28,7 +28,7 @@ def test_values_as_people_give_them():
         ("api_base", "hunter2.example"),
         ("api_base", "ftp://hunter2.example"),
         ("api_base", "https://ann:hunter2@chat.example"),
-        ("proxy", "socks5://ann:hunter2@proxy.example"),
+        ("proxy", "ftp://ann:hunter2@proxy.example"),
     ],
 )
 def test_a_bad_value_names_its_key_and_is_not_shown(key, value):

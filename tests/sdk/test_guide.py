@@ -7,7 +7,8 @@ import re
 import subprocess
 import sys
 import tomllib
-from dataclasses import fields
+from dataclasses import fields, replace
+from functools import partial
 from importlib import import_module
 
 import pytest
@@ -89,6 +90,26 @@ async def test_a_socket_carries_files_and_outlasts_a_restart(acme, hermit, agent
     assert sent == [("D1", None), ("D1", "out.txt"), ("D1", None), ("D2", None)]
     async with Harness(acme.manifest, acme.config) as harness:
         assert [finding.ok for finding in await harness.handle.check()] == [True]
+
+
+async def test_a_consuming_poll_outlasts_a_storage_failure(acme):
+    package, consuming = map(
+        import_module, ("hermit_channel_acme", "hermit_channel_acme.consuming")
+    )
+
+    async def start(config, ctx):
+        translate = partial(package.inbound.translate, bot_id="B1")
+        connection = consuming.Connection(package.Api(config, ctx.http), ctx, translate)
+        return sdk.ChannelHandle(connect=connection.connect)
+
+    async with Harness(replace(acme.manifest, start=start), acme.config) as channel:
+        channel.ctx.storage_fails = True
+        acme.events.append(acme.message(1, "Hi"))
+        await channel.connect()
+        await until(lambda: channel.errors)
+        channel.ctx.storage_fails = False
+        assert [message.text for message in await channel.received()] == ["Hi"]
+        assert not acme.events
 
 
 @pytest.mark.parametrize("thread", [None, "T7"], ids=["native stream", "edits"])

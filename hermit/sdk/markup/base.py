@@ -19,7 +19,11 @@ class Part:
 
     text: str
     source: str
-    """Its Markdown, which is sent as plain text if the platform refuses `text`."""
+    """Its Markdown, which is sent as plain text if the platform refuses `text`.
+
+    In a `one_line` format it is the line without markup, since a line of a code block or a table
+    is no Markdown by itself.
+    """
 
 
 @dataclass(frozen=True, slots=True)
@@ -141,6 +145,8 @@ class TextFormat:
     limit: int = 4000
     unit: Literal["characters", "utf16", "bytes"] = "characters"
     markup: Markup = field(default_factory=Markup)
+    one_line: bool = False
+    """Each line of an answer is a message of its own, and blank lines are left out."""
 
     def __post_init__(self) -> None:
         if self.limit < 1:

@@ -8,6 +8,7 @@ from hermit.sdk.markup.tree import BLOCK_END, BOUND_SPACE, INNER_END, LINE_ENDS
 _JOINER = "\u200d"
 _SENTENCE_ENDS = (". ", "! ", "? ", "… ", "。", "！", "？", "؟ ", "। ")
 _PARAGRAPH_END = re.compile(f"[{BLOCK_END}{INNER_END}]|\n\n")
+_LINE_END = re.compile(f"[{''.join(LINE_ENDS)}]")
 _PLACES = (
     # What to cut after, best first, and how full the part must be for that.
     ((BLOCK_END,), 0.4),
@@ -33,6 +34,11 @@ def choose_cut(guide: str, start: int, end: int) -> int:
         if not _inside_character(guide, start, cut):
             return cut
     return end - 1 if end - 1 > start and "\udc00" <= guide[end] <= "\udfff" else end
+
+
+def line_end(guide: str, start: int) -> int:
+    found = _LINE_END.search(guide, start)
+    return found.end() if found else len(guide)
 
 
 def paragraph_end(guide: str, cut: int, room: int) -> int:

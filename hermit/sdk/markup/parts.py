@@ -4,17 +4,19 @@ import re
 from collections.abc import Iterator
 from itertools import islice
 
-from hermit.sdk.markup.base import LENGTHS, Part, TextFormat
-from hermit.sdk.markup.cuts import choose_cut, paragraph_end
+from hermit.sdk.markup.base import LENGTHS, Markup, Part, TextFormat
+from hermit.sdk.markup.controls import without_controls
+from hermit.sdk.markup.cuts import choose_cut, line_end, paragraph_end
 from hermit.sdk.markup.excerpt import Excerpt
 from hermit.sdk.markup.source import SourceMarkup
 from hermit.sdk.markup.tree import LINE_ENDS, Document, literal, parse
 from hermit.sdk.markup.writer import Writer
 
-_INLINE_SIGN = re.compile(r"[*_`~\[\\<&|\r\0]")
+_INLINE_SIGN = re.compile(r"[*_`~\[\\<&|]")
 _BLOCK_START = re.compile(r"[#>+=-]|\d+[.)]")
 _LINE_SIGN = re.compile(rf"\n(?:{_BLOCK_START.pattern}|[^\S\n]|\n\n|(?<=[^\S\n]\n))")
 _VISIBLE = re.compile(r"\S")
+_PLAIN = Markup()
 
 
 class _NoRoom(ValueError):
@@ -36,9 +38,10 @@ def render_first(markdown: str, format: TextFormat) -> Part | None:
 
 
 def _render(markdown: str, format: TextFormat, count: int | None) -> list[Part]:
-    source = markdown.strip()
-    if not source:
+    if not markdown or markdown.isspace():
         return []
+    markdown = without_controls(markdown)
+    source = markdown.strip()
     markup, limit = format.markup, format.limit
     # The first line's indentation says how the lines below it nest.
     indent = markdown[: len(markdown) - len(markdown.lstrip())].rpartition("\n")[2]
@@ -46,7 +49,7 @@ def _render(markdown: str, format: TextFormat, count: int | None) -> list[Part]:
     plain = indented is source and _is_plain(source)
     document = None
 
-    if len(source) <= limit:
+    if len(source) <= limit and not format.one_line:
         if isinstance(markup, SourceMarkup):
             text = markup.neutralise(indented)
         elif plain:
@@ -95,14 +98,17 @@ def _size(part: Part, format: TextFormat) -> int:
 
 def _split(document: Document, format: TextFormat) -> Iterator[Part]:
     guide, limit = document.guide, format.limit
-    start, reach = 0, limit
+    start, reach, stop = 0, limit, 0 if format.one_line else len(guide)
     while visible := _VISIBLE.search(guide, start):
         # Skip blank space, but keep the indentation of a line of code.
         floor = max(start, visible.start() - limit // 4)
         start = max(floor, *(guide.rfind(end, floor, visible.start()) + 1 for end in LINE_ENDS))
+        if stop <= visible.start():
+            stop, reach = line_end(guide, visible.start()), limit
         span = reach + guide[start + reach : start + reach + 1].isspace()
         while True:
-            end = max(choose_cut(guide, start, start + span), visible.end())
+            cut = stop if stop <= start + span else choose_cut(guide, start, start + span)
+            end = max(cut, visible.end())
             part = _write(document, start, end, format)
             size = _size(part, format)
             if size <= limit:
@@ -115,7 +121,7 @@ def _split(document: Document, format: TextFormat) -> Iterator[Part]:
             taken = end - start
             span = max(taken // 2, taken * limit * 49 // (size * 50), 1)
         # The span is an estimate, and may have stopped short of an end that fits.
-        if (further := paragraph_end(guide, end, limit - size)) > end:
+        if (further := min(paragraph_end(guide, end, limit - size), stop)) > end:
             whole = _write(document, start, further, format)
             if (whole_size := _size(whole, format)) <= limit:
                 part, size, end = whole, whole_size, further
@@ -126,7 +132,16 @@ def _split(document: Document, format: TextFormat) -> Iterator[Part]:
 
 
 def _write(document: Document, start: int, end: int, format: TextFormat) -> Part:
-    source = Excerpt(start, end).blocks(document.root)
-    if isinstance(format.markup, SourceMarkup):
-        return Part(format.markup.neutralise(source), source)
-    return Part(Writer(format.markup, start, end).blocks(document.root), source)
+    def written(markup: Markup) -> str:
+        return Writer(markup, start, end, keeps_depth=format.one_line).blocks(document.root)
+
+    source, markup = Excerpt(start, end).blocks(document.root), format.markup
+    text = markup.neutralise(source) if isinstance(markup, SourceMarkup) else written(markup)
+    if format.one_line:
+        return Part(_as_one_line(text), _as_one_line(written(_PLAIN)))
+    return Part(text, source)
+
+
+def _as_one_line(text: str) -> str:
+    """A markup may put lines of its own around one, such as a code fence."""
+    return re.sub("[\n\u2028\u2029]+", " ", text.strip("\n")).replace("\t", "    ")

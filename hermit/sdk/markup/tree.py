@@ -7,6 +7,8 @@ from dataclasses import dataclass, field
 from operator import attrgetter
 from typing import TYPE_CHECKING
 
+from hermit.sdk.markup.controls import without_controls
+
 if TYPE_CHECKING:
     from markdown_it.token import Token
 
@@ -84,7 +86,6 @@ def parse(markdown: str, longest_link: int) -> Document:
     """A link with an address over `longest_link` stays text, which can be cut."""
     from hermit.sdk.markup.parser import tokenize
 
-    markdown = markdown.replace("\r\n", "\n").replace("\r", "\n")
     builder = _Builder(markdown.split("\n"), longest_link)
     for token in tokenize(markdown):
         builder.block(token)
@@ -187,8 +188,9 @@ class _Builder:
         """A link definition stays visible: it is often an answer's list of sources."""
         self.open_block("paragraph", token)
         self.leaf("text", f"[{token.meta['label']}]: ")
-        self.leaf("url", token.meta["url"])
-        self.leaf("text", token.meta["title"] and f' "{token.meta["title"]}"')
+        url, title = map(without_controls, (token.meta["url"], token.meta["title"]))
+        self.leaf("url", url)
+        self.leaf("text", title and f' "{title}"')
         self.close_block()
 
     def inline(self, tokens: Sequence["Token"], depth: int = 0) -> None:
@@ -223,8 +225,9 @@ class _Builder:
 
     def word(self, token: "Token") -> None:
         if token.type == "text_special":
-            self.open(Node("escape", text=token.content, opening=token.markup))
-            self.close(token.content[0])
+            text = without_controls(token.content)  # An entity can spell one.
+            self.open(Node("escape", text=text, opening=token.markup))
+            self.close(text[0])
         elif token.type == "code_inline":
             self.open(Node("code", text=token.content, opening=token.markup))
             self.close(token.content.replace(" ", BOUND_SPACE))
@@ -246,7 +249,7 @@ class _Builder:
             self.inline(label, depth)
             self.leaf("url", tail)
             return
-        node = self.open(Node("link", text=url, opening=opening, closing=tail))
+        node = self.open(Node("link", text=without_controls(url), opening=opening, closing=tail))
         outer, self.in_link = self.in_link, True
         if any(token.content.strip() for token in label):
             self.inline(label, depth)

@@ -33,10 +33,12 @@ def grid(table: Node, start: int, end: int, write: Callable[[Node], str]) -> lis
 
 
 class Writer:
-    def __init__(self, markup: Markup, start: int, end: int) -> None:
+    def __init__(self, markup: Markup, start: int, end: int, *, keeps_depth: bool = False) -> None:
         self.markup = markup
         self.start = start
         self.end = end
+        self.keeps_depth = keeps_depth
+        """Whether a list stays indented when the item that holds it is in the part before."""
 
     def blocks(self, parent: Node, depth: int = 0, quoted: bool = False) -> str:
         markup = self.markup
@@ -66,7 +68,7 @@ class Writer:
         items = []
         for item in node.within(self.start, self.end):
             if item.start < self.start:  # Its marker is in the part before.
-                pieces += self.pieces(item, depth, quoted)
+                pieces += self.pieces(item, depth + self.keeps_depth, quoted)
             else:
                 items.append(Item(item.number, self.blocks(item, depth + 1, quoted)))
         return [*pieces, (False, self.markup.items(items, depth))] if items else pieces

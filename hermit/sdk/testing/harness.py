@@ -19,14 +19,13 @@ from hermit.sdk.errors import (
 )
 from hermit.sdk.events import collect
 from hermit.sdk.handle import ChannelHandle
-from hermit.sdk.http import Http
-from hermit.sdk.manifest import ChannelManifest
+from hermit.sdk.manifest import ChannelManifest, call_verify
 from hermit.sdk.markup import render
 from hermit.sdk.messages import Address, Message, Outgoing
 from hermit.sdk.routes import Response, Router
 from hermit.sdk.testing.agent import FakeAgent
 from hermit.sdk.testing.context import PUBLIC_URL, FakeContext
-from hermit.sdk.testing.network import Network
+from hermit.sdk.testing.network import LoopbackHttp, Network
 from hermit.sdk.testing.waiting import until
 
 PATIENCE_SECONDS = 10.0
@@ -58,7 +57,7 @@ class Harness:
         self.config = parse_config(manifest, config or {})
         self.agent = FakeAgent()
         self.network = Network()
-        http = Http(self.network.session, (config or {}).get("proxy"))
+        http = LoopbackHttp(self.network, (config or {}).get("proxy"))
         self.ctx = FakeContext(http, self.agent, account, public_url)
         self.handle = ChannelHandle()
         self.readies = 0
@@ -81,7 +80,7 @@ class Harness:
 
     async def verify(self) -> None:
         if self.manifest.verify and not self.ctx.account:
-            self.ctx.account = await self.manifest.verify(self.config, self.ctx.http)
+            self.ctx.account = await call_verify(self.manifest.verify, self.config, self.ctx.http)
 
     async def start(self) -> None:
         self.handle = await self.manifest.start(self.config, self.ctx) or ChannelHandle()

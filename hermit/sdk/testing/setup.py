@@ -12,7 +12,7 @@ from hermit.sdk.manifest import ChannelManifest
 from hermit.sdk.setup import Done, OAuthRedirect, SetupError, SetupState
 from hermit.sdk.testing.context import PUBLIC_URL, MemoryState, stored
 from hermit.sdk.testing.harness import parse_config
-from hermit.sdk.testing.network import Network
+from hermit.sdk.testing.network import LoopbackHttp, Network
 
 
 class SetupHarness:
@@ -29,7 +29,7 @@ class SetupHarness:
         self.public_url = public_url
         self.store: State = MemoryState()
         self.network = Network()
-        self.http = Http(self.network.session)
+        self.http: Http = LoopbackHttp(self.network)
         self.log = logging.getLogger("hermit.setup.test")
 
     async def __aenter__(self) -> Self:
@@ -66,7 +66,7 @@ class SetupHarness:
 
     def _take(self, input: Mapping[str, Any]) -> Any:
         if proxy := input.get("proxy"):
-            self.http = Http(self.network.session, proxy)
+            self.http = LoopbackHttp(self.network, proxy)
         return stored(input)
 
     async def _run(self, step: Awaitable[SetupState]) -> SetupState:

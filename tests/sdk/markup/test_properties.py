@@ -1,7 +1,9 @@
 """Words are written in Greek letters, which no markup adds, so that each can be followed."""
 
 import re
+from dataclasses import replace
 from itertools import count
+from unicodedata import category
 from xml.etree import ElementTree
 
 from hypothesis import HealthCheck, given, settings
@@ -9,6 +11,7 @@ from hypothesis import strategies as st
 from markdown_it import MarkdownIt
 
 from hermit.sdk.markup import HtmlMarkup, Markup, TextFormat, render, render_first
+from hermit.sdk.markup.controls import without_controls
 from tests.sdk.markup.dialects import Angles, FewTags, NoPings, Subset, TwoBodies
 
 ENCODINGS = {"characters": ("utf-32-le", 4), "utf16": ("utf-16-le", 2), "bytes": ("utf-8", 1)}
@@ -90,7 +93,7 @@ def test_parts_fit_and_are_never_blank(markdown, format):
         assert format.markup.measure(part, length) <= format.limit
         assert length(part.source) <= format.limit
     if parts and format.limit == 4000:
-        assert [part.source for part in parts] == [markdown.strip()]
+        assert [part.source for part in parts] == [without_controls(markdown).strip()]
 
 
 @seeded
@@ -108,7 +111,7 @@ def test_html_is_well_formed_and_keeps_to_its_tags(markdown, format):
     if "table" in allowed:
         allowed |= {"li", "thead", "tbody", "tr", "th", "td"}
     for part in render(markdown, format):
-        xml = re.sub("<(br|hr)>", r"<\1/>", part.text).replace("\x1d", " ")
+        xml = re.sub("<(br|hr)>", r"<\1/>", part.text)
         body = ElementTree.fromstring(f"<body>{xml}</body>")
         assert {element.tag for element in body.iter()} <= allowed
         assert not body.findall(".//a//a")
@@ -133,3 +136,32 @@ def test_the_fast_path_agrees_with_the_parser(text, markup):
     # An entity is enough to need the parser.
     (fast,), (parsed,) = render(text + "z", format), render(text + "&#122;", format)
     assert fast.text == parsed.text.replace("&#122;", "z").replace("&amp;#122;", "z")
+
+
+CONTROLS = ["\r", "\0", "\x01", "\x1b", "\x7f", "\x85", "\x9b", "\u2028", "&#13;", "&#12;", "&#1;"]
+CONTROLS += ["&#10;", "[W](https://a.example/&#13;)", "[W](x&#13;)", '\n\n[r]: x&#13; "&#13;"\n']
+controlled = st.lists(st.sampled_from(PIECES) | st.sampled_from(CONTROLS), max_size=40).map(
+    with_words
+)
+
+
+def controls(parts):
+    return {c for part in parts for c in part.text + part.source if category(c) == "Cc"}
+
+
+@seeded
+@given(controlled, formats())
+def test_no_control_character_passes(markdown, format):
+    assert controls(render(markdown, format)) <= {"\n", "\t"}
+
+
+@seeded
+@given(controlled | answers, formats())
+def test_one_line_a_message(markdown, format):
+    parts = render(markdown, replace(format, one_line=True))
+    encoding, width = ENCODINGS[format.unit]
+    assert not controls(parts)
+    for texts in ([part.text for part in parts], [part.source for part in parts]):
+        assert letters("".join(texts)) == letters(markdown)
+        assert all(text.strip() and len(text.splitlines()) == 1 for text in texts)
+    assert all(len(part.source.encode(encoding)) // width <= format.limit for part in parts)

@@ -4,6 +4,7 @@ import sys
 import pytest
 
 from hermit.sdk.markup import HtmlMarkup, Markup, Part, SourceMarkup, TextFormat, render
+from hermit.sdk.markup.controls import without_controls
 from tests.sdk.markup.dialects import Angles, FewTags, NoPings, Subset
 
 TABLE = "| Name | N |\n|---|---|\n| **日本** | 1 |\n| a<b | 22 |"
@@ -11,7 +12,7 @@ TABLE = "| Name | N |\n|---|---|\n| **日本** | 1 |\n| a<b | 22 |"
 
 def text(markdown, markup):
     (part,) = render(markdown, TextFormat(markup=markup))
-    assert part.source == markdown.strip()
+    assert part.source == without_controls(markdown).strip()
     return part.text
 
 
@@ -58,7 +59,7 @@ def test_reads_as_it_was_typed(markdown):
         ("a\r\nb\r\n\r\nc", "a\nb\n\nc"),
         (TABLE, "Name | N\n-----+---\n日本 | 1\na<b  | 22"),
         ("| a |\n|---|\n| `x|y` |", "a\n---\nx|y"),
-        ("|a|\n|-|\n\x1d|b|", "a\n--\n|b"),
+        ("|a|\n|-|\n\x1d|b|", "a\n---\n␝|b"),
         ("[![a](x)](x)", "a (x) (x)"),
         ("```print(1)\n```", "print(1)"),
     ],
@@ -134,7 +135,7 @@ def test_delimiters(markup, markdown, expected):
         (r"\`@a\` `@b`", r"\`(at)a\` `@b`"),
         ("`@a\n\n@b`", "`(at)a\n\n(at)b`"),
         ("> - `x\n>   @a` @b", "> - `x\n>   @a` (at)b"),
-        ("@a\r\n```\r\n@b\r\n```\r\n@c", "(at)a\r\n```\r\n@b\r\n```\r\n(at)c"),
+        ("@a\r\n```\r\n@b\r\n```\r\n@c", "(at)a\n```\n@b\n```\n(at)c"),
         ("|`@a|@b`|`@c`|\n|-|-|-|", "|`(at)a|(at)b`|`@c`|\n|-|-|-|"),
     ],
 )

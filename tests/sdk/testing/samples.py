@@ -17,6 +17,7 @@ from hermit.sdk import (
     HttpError,
     Message,
     NeedsSetup,
+    Refused,
     Response,
     RetryLater,
     Sender,
@@ -37,6 +38,10 @@ class Platform(FakeServer):
         if request.path == "/send":
             self.shown.append(await request.text())
             return web.json_response({})
+        if request.path in ("/edit", "/append"):
+            kept = self.shown[-1] if request.path == "/append" else ""
+            self.shown[-1] = kept + await request.text()
+            return web.json_response({})
         if "after" not in request.query:
             return web.json_response([])
         after = int(request.query["after"])
@@ -51,6 +56,7 @@ class Sample:
     def __init__(self, flaw, config, ctx):
         self.flaw, self.ctx, self.url = flaw, ctx, config["url"]
         self.secret = config.get("secret", "")
+        self.counter = itertools.count()
 
     def read(self, request):
         expected = signature(self.secret, request.body)
@@ -67,7 +73,11 @@ class Sample:
     def translate(self, event):
         if event["type"] != "message" and self.flaw != "ignores nothing":
             return None
-        ids = {"fresh ids": str(next(_counter)), "one id": "1"}
+        ids = {
+            "fresh ids": str(next(_counter)),
+            "one id": "1",
+            "counts from zero": str(next(self.counter)),
+        }
         return Message(
             id=ids.get(self.flaw) or str(event["id"]),
             session="other" if self.flaw == "wrong session" else event["chat"],
@@ -118,16 +128,36 @@ class Sample:
             await self.ctx.state.set("after", after + len(events))
 
     async def send(self, message):
+        if self.flaw == "drops plain text" and not message.formatted:
+            return "ref"
         if self.flaw != "sends nothing":
             answer = await self.ctx.http.request("POST", f"{self.url}/send", data=message.text)
             if self.flaw == "retries the unreadable" and answer.body != b"{}":
                 raise RetryLater("That is not the platform's answer.")
         return "ref"
 
+    async def edit(self, ref, message):
+        if self.flaw != "edits nothing":
+            await self.ctx.http.request("POST", f"{self.url}/edit", data=message.text)
+
+    start = send
+
+    async def finish(self, ref, message, shown):
+        if not message.source.startswith(shown) and self.flaw != "always appends":
+            raise Refused("It is not a continuation.")
+        await self.ctx.http.request("POST", f"{self.url}/append", data=message.source[len(shown) :])
+
 
 def manifest_for(shape, flaw=""):
+    def parse_config(values):
+        if flaw == "crashes without its secret":
+            return values | {"secret": values["secret"].strip()}
+        return values
+
     async def start(config, ctx):
         sample = Sample(flaw, config, ctx)
+        if not sample.secret and flaw == "waits without its secret":
+            raise RetryLater("The platform is busy.")
         if not sample.secret and flaw != "fails open":
             raise NeedsSetup("There is no secret.")
         if flaw == "calls on start":
@@ -136,17 +166,24 @@ def manifest_for(shape, flaw=""):
             with suppress(OSError):
                 _, writer = await asyncio.open_connection("127.0.0.1", sample.url.split(":")[2])
                 writer.close()
-        if shape == "connect":
+        if shape in ("connect", "no ids"):
             return ChannelHandle(connect=sample.connect, send=sample.send)
         return ChannelHandle(
             routes={"/events" if flaw == "any method" else "POST /events": getattr(sample, shape)},
             max_body_bytes=1 << 40 if flaw == "no cap" else 200_000,
             send=sample.send if shape == "webhook" else None,
+            edit=sample.edit,
+            stream=sample,
         )
 
     key = "Sample" if flaw == "bad key" else "sample"
     return ChannelManifest(
-        manifest_version=1, key=key, namespace="sample", display_name="Sample", start=start
+        manifest_version=1,
+        key=key,
+        namespace="sample",
+        display_name="Sample",
+        start=start,
+        parse_config=parse_config,
     )
 
 

@@ -17,7 +17,17 @@ class TestConnection(Hooks, ConnectionContract):
     manifest = manifest_for("connect")
 
 
-SUITES = {"webhook": TestWebhook, "ask": TestRequestReply, "connect": TestConnection}
+class TestNoIds(Hooks, ConnectionContract):
+    manifest = manifest_for("connect", "fresh ids")
+    redelivers = False
+
+
+SUITES = {
+    "webhook": TestWebhook,
+    "ask": TestRequestReply,
+    "connect": TestConnection,
+    "no ids": TestNoIds,
+}
 
 
 @pytest.mark.parametrize(
@@ -40,6 +50,11 @@ SUITES = {"webhook": TestWebhook, "ask": TestRequestReply, "connect": TestConnec
         ("webhook", "fails open", "a_missing_secret_fails_closed"),
         ("webhook", "sends nothing", "the_answer_reaches_the_platform"),
         ("webhook", "sends nothing", "a_failed_turn_is_told_to_the_sender"),
+        ("webhook", "always appends", "a_failed_turn_is_told_to_the_sender"),
+        ("webhook", "edits nothing", "a_failed_turn_is_told_to_the_sender"),
+        ("webhook", "drops plain text", "plain_text_reaches_the_platform"),
+        ("webhook", "crashes without its secret", "a_missing_secret_fails_closed"),
+        ("webhook", "waits without its secret", "a_missing_secret_fails_closed"),
         ("webhook", "retries the unreadable", "an_accepted_send_is_never_repeated"),
         ("webhook", "milliseconds", "a_message_has_its_time_of_sending"),
         ("ask", "wrong session", "an_event_gives_the_expected_session_and_prompt"),
@@ -51,6 +66,7 @@ SUITES = {"webhook": TestWebhook, "ask": TestRequestReply, "connect": TestConnec
         ("connect", "trusts the shape", "an_unreadable_event_blocks_nothing"),
         ("connect", "fresh ids", "a_redelivery_has_the_same_id"),
         ("connect", "acknowledges first", "a_storage_failure_is_not_acknowledged"),
+        ("no ids", "counts from zero", "made_up_ids_do_not_repeat_after_a_restart"),
         ("connect", "hangs", "shutdown_before_ready_never_hangs"),
         ("connect", "fails open", "a_missing_secret_fails_closed"),
     ],
@@ -68,7 +84,7 @@ async def test_a_broken_channel_is_caught(shape, flaw, check, monkeypatch):
 
 def test_checks_that_do_not_apply_are_not_collected():
     class Forgetful(TestConnection):
-        redelivers, secret, sent = False, "", None
+        redelivers, has_ids, secret, sent = False, True, "", None
 
     class Restored(Forgetful):
         redelivers = True
@@ -81,6 +97,12 @@ def test_checks_that_do_not_apply_are_not_collected():
         "test_a_missing_secret_fails_closed",
         "test_the_answer_reaches_the_platform",
         "test_a_failed_turn_is_told_to_the_sender",
+        "test_plain_text_reaches_the_platform",
         "test_an_accepted_send_is_never_repeated",
     }
     assert checks(Restored) - checks(Forgetful) == {"test_a_storage_failure_is_not_acknowledged"}
+
+    class Nameless(TestWebhook):
+        has_ids = False
+
+    assert checks(TestWebhook) - checks(Nameless) == {"test_a_redelivery_has_the_same_id"}

@@ -23,7 +23,7 @@ from hermit.sdk import (
     SetupError,
     TextFormat,
 )
-from hermit.sdk.testing import Harness, SetupHarness
+from hermit.sdk.testing import FakeServer, Harness, SetupHarness
 from tests.sdk.testing.samples import manifest_for
 
 
@@ -129,6 +129,27 @@ async def test_other_hosts_are_out_of_reach():
     async with Harness(plugin()) as channel:
         with pytest.raises(Refused, match="FakeServer"):
             await channel.network._guard(request, proceed=None)
+
+
+@pytest.mark.parametrize(
+    ("host", "proxy"), [("chat.example", None), ("127.0.0.1", "socks5://proxy.example")]
+)
+async def test_so_are_raw_sockets_to_them(host, proxy, monkeypatch):
+    monkeypatch.setattr("hermit.sdk.tcp.connect", None)
+    async with Harness(plugin(), {"proxy": proxy}) as channel:
+        with pytest.raises(Refused, match=r"do not call \w+\.example"):
+            async with channel.ctx.http.socket(host, 6697):
+                pass
+
+
+async def test_so_are_socks_proxies_on_them(monkeypatch):
+    monkeypatch.setattr("hermit.sdk.proxies.socks_tunnel", None)
+    async with (
+        Harness(plugin(), {"proxy": "socks5://proxy.example"}) as channel,
+        FakeServer() as it,
+    ):
+        with pytest.raises(Refused, match=r"do not call proxy\.example"):
+            await channel.ctx.http.request("GET", it.url)
 
 
 class Settings(Config):

@@ -4,20 +4,20 @@ import asyncio
 import socket
 import time
 from collections.abc import AsyncIterator, Callable
-from contextlib import suppress
+from contextlib import AsyncExitStack, suppress
 from dataclasses import replace
 from typing import Any, ClassVar, TypeVar
 from unittest.mock import patch
 
 import pytest
 import pytest_asyncio
+from pydantic import ValidationError
 
 from hermit.sdk.acceptance import Accepted, watched
-from hermit.sdk.errors import ChannelError
-from hermit.sdk.events import Failed
+from hermit.sdk.errors import ChannelError, Refused, RetryLater
 from hermit.sdk.http import HttpResponse
 from hermit.sdk.manifest import ChannelManifest, check_manifest
-from hermit.sdk.messages import Message
+from hermit.sdk.messages import Address, Message
 from hermit.sdk.testing import harness
 from hermit.sdk.testing.harness import FAILURE_NOTICE, Harness
 from hermit.sdk.testing.waiting import until
@@ -46,6 +46,8 @@ class ChannelContract:
     """The session that `event` belongs to."""
     secret: ClassVar[str] = ""
     """The config key without which the channel must not accept anything."""
+    has_ids: ClassVar[bool | None] = True
+    """False if the platform's events carry no id, so that a repeat cannot be recognised."""
 
     fake: Any
     """What the `platform` fixture gave."""
@@ -78,7 +80,11 @@ class ChannelContract:
             for name, check in list(vars(parent).items()):
                 hook = getattr(check, "needs", None) if name.startswith("test_") else None
                 if hook and getattr(cls, name) in (check, None) and hasattr(cls, "manifest"):
-                    setattr(cls, name, check if getattr(cls, hook, None) else None)
+                    setattr(cls, name, check if cls.applies(hook) else None)
+
+    @classmethod
+    def applies(cls, hook: str) -> bool:
+        return bool(getattr(cls, hook, None))
 
     @pytest_asyncio.fixture(autouse=True)
     async def _channel(self, platform: Any) -> AsyncIterator[None]:
@@ -109,19 +115,16 @@ class ChannelContract:
         rest = {key: value for key, value in self.values.items() if key != self.secret}
         self.values = {**rest, self.secret: ""}
         for values in (rest, self.values):
-            try:
-                self.channel = Harness(self.manifest, values)
-            except Exception:
-                continue
-            try:
-                await self.channel.verify()
-                await self.channel.start()
-            except (ChannelError, ValueError):
-                continue
-            else:
-                yield self.channel
-            finally:
-                await self.channel.close()
+            async with AsyncExitStack() as started:
+                try:
+                    self.channel = await started.enter_async_context(Harness(self.manifest, values))
+                except Exception as error:
+                    assert _is_refusal(error), (
+                        f"Without {self.secret!r} it fails with {error!r}, which is no refusal. "
+                        "Require it in the config, or raise `NeedsSetup`."
+                    )
+                else:
+                    yield self.channel
 
 
 class StoringContract(ChannelContract):
@@ -165,9 +168,19 @@ class StoringContract(ChannelContract):
 
     @needs("sent")
     async def test_a_failed_turn_is_told_to_the_sender(self) -> None:
-        self.channel.agent.will(Failed(DETAILS))
-        await self.channel.answer(await self.first_message())
+        """The notice takes the place of half an answer, which it does not continue."""
+        address = (await self.first_message()).address
+        if not await self._replace_preview(address, "Half an ans", FAILURE_NOTICE):
+            await self.channel.send(address, FAILURE_NOTICE)
         await self._shown(FAILURE_NOTICE)
+
+    @needs("sent")
+    async def test_plain_text_reaches_the_platform(self) -> None:
+        """It is how an answer goes whose markup was refused, and the notice of a lost part."""
+        [message] = self.channel.outgoing((await self.first_message()).address, "Unformatted")
+        assert self.channel.handle.send
+        await self.channel.handle.send(replace(message, text=message.source, formatted=False))
+        await self._shown("Unformatted")
 
     @needs("sent")
     async def test_an_accepted_send_is_never_repeated(self) -> None:
@@ -194,11 +207,35 @@ class StoringContract(ChannelContract):
             await self._shown(word)
             assert copies() == 1
 
+    async def _replace_preview(self, address: Address, shown: str, final: str) -> bool:
+        """In the gateway's order of ways. False if there is none, so that it must be sent."""
+        handle = self.channel.handle
+        [preview] = self.channel.outgoing(address, shown, preview=True)
+        [message] = self.channel.outgoing(address, final)
+        message, ref = replace(message, key=preview.key), ""
+        if handle.stream and (not handle.can_stream or handle.can_stream(address)):
+            with suppress(Refused):
+                ref = await handle.stream.start(preview)
+                await handle.stream.finish(ref, message, shown)
+                return True
+        if handle.edit and handle.send:
+            with suppress(Refused):
+                await handle.edit(ref or await handle.send(preview), message)
+                return True
+        return False
+
     async def _shown(self, text: str) -> None:
         sent = self.sent
         assert sent
         what = f"{text!r} to be among the texts from `sent`"
         await until(lambda: any(text in shown for shown in sent()), harness.PATIENCE_SECONDS, what)
+
+
+def _is_refusal(error: Exception) -> bool:
+    """A crash tells the operator nothing, and after a `RetryLater` it may yet start."""
+    if isinstance(error, ChannelError):
+        return not isinstance(error, RetryLater)
+    return type(error) in (ValueError, ValidationError)
 
 
 async def pass_time(ticks: int) -> None:

@@ -14,6 +14,13 @@ from hermit.sdk.testing.waiting import until
 class ConnectionContract(StoringContract):
     redelivers: ClassVar[bool] = True
     """False if the platform never sends again what was not acknowledged."""
+    has_ids: ClassVar[bool | None] = None
+    """By default, as `redelivers`: ids matter only where an event can come twice."""
+
+    @classmethod
+    def applies(cls, hook: str) -> bool:
+        has_ids = cls.redelivers if cls.has_ids is None else cls.has_ids
+        return {"has_ids": has_ids, "no_ids": not has_ids}.get(hook, super().applies(hook))
 
     async def emit(self, event: Any) -> None:
         """Make the fake platform send the event. Do not wait for its acknowledgement."""
@@ -24,7 +31,7 @@ class ConnectionContract(StoringContract):
         await self.emit(event)
 
     def unreadable_event(self) -> Any:
-        """A message event that lacks something the channel needs."""
+        """A message event that lacks something the channel needs. Set it to None if none can."""
         raise NotImplementedError("Write `unreadable_event(self)`.")
 
     async def deliver(self, event: Any) -> None:
@@ -38,11 +45,21 @@ class ConnectionContract(StoringContract):
         assert not self.channel.ctx.notices, "It must be ignored, not found unreadable."
         assert not self.channel.errors
 
+    @needs("unreadable_event")
     async def test_an_unreadable_event_blocks_nothing(self) -> None:
         await self.deliver(self.unreadable_event())
         assert (await self.first_message()).text == self.prompt(TEXT)
         assert not self.channel.errors
 
+    @needs("no_ids")
+    async def test_made_up_ids_do_not_repeat_after_a_restart(self) -> None:
+        await self.first_message()
+        await self.channel.restart()
+        await self.channel.connect()
+        await self.emit(self.event(2, TEXT))
+        await self.channel.received(2)
+
+    @needs("has_ids")
     async def test_a_redelivery_has_the_same_id(self) -> None:
         event, ctx = self.event(1, TEXT), self.channel.ctx
         await self.deliver(event)

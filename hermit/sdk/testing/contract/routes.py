@@ -106,6 +106,7 @@ class RouteContract(ChannelContract):
 class WebhookContract(RouteContract, StoringContract):
     """For routes that store the message and acknowledge it."""
 
+    @needs("has_ids")
     async def test_a_redelivery_has_the_same_id(self) -> None:
         event = self.event(1, TEXT)
         await self.deliver(event)
@@ -124,9 +125,6 @@ class WebhookContract(RouteContract, StoringContract):
 
 class RequestReplyContract(RouteContract):
     """For routes that answer in their response, whole or streamed."""
-
-    has_ids: ClassVar[bool] = True
-    """False if the platform's events carry no id to pass to `invoke`."""
 
     def shows_failure(self, response: Response) -> bool:
         """Override it for a stream, whose status is sent before the turn ends."""
