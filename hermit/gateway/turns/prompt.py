@@ -3,19 +3,20 @@
 import asyncio
 import time
 from collections.abc import Sequence
+from functools import partial
 
 from agents.envelope import Envelope
 from agents.states import ANSWERED
 from agents.store import arrivals, turns
 from agents.store.history import Past, quoted
+from hermit.gateway.answer import Answer
 from hermit.gateway.channels.pool import RunningAgent
 from hermit.gateway.channels.running import RunningChannel
 from hermit.gateway.claim import Claim
-from hermit.gateway.turns import downloads, quotes
+from hermit.gateway.turns import downloads, memory, quotes
 from hermit.logs import describe
 from hermit.sdk import AgentRequest, ChannelHandle, HistoryEntry, Http, ReceivedFile, Remark, Sender
 from hermit.text import storable
-from hermit.vault import vault
 
 HISTORY_CHARACTERS = 48_000
 ALBUM_SECONDS = 1.0
@@ -30,10 +31,9 @@ class NothingToAsk(Exception):
         self.notice = notice
 
 
-async def prepare(
-    claim: Claim, agent: RunningAgent, channel: RunningChannel, handle: ChannelHandle, http: Http
-) -> AgentRequest:
+async def prepare(claim: Claim, agent: RunningAgent, answer: Answer, http: Http) -> AgentRequest:
     turn, envelope = claim.turn, claim.envelope
+    channel, handle = await claim.channel()
     context: list[str] = []
     files: list[ReceivedFile] = []
     if turn.album:
@@ -61,7 +61,7 @@ async def prepare(
     text = _user_text(turn.sender_name, turn.context, turn.text, turn.is_group)
     if history and history[-1].role == "user":
         text = f"{history.pop().text}\n{text}"
-    since, memory = vault().unseal(turn.memory) if turn.memory else (turn.since, {})
+    remembered = memory.load(turn)
     return AgentRequest(
         session=f"{turn.session}@{turn.channel_id}.{turn.conversation_id}.{turn.since}",
         text=text,
@@ -75,7 +75,10 @@ async def prepare(
         channel_id=turn.channel_id,
         channel_type=channel.row.channel_type,
         reply_to=turn.session,
-        memory=memory if since == turn.since else {},
+        memory=remembered,
+        said=turn.text,
+        checkpoint=partial(memory.checkpoint, claim, answer, remembered),
+        replies_to=partial(memory.replies_to, claim),
     )
 
 

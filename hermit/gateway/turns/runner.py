@@ -130,15 +130,13 @@ class Runner:
         else:
             if not self._collected:
                 self._preview = Preview(claim, channel, handle, answer)
-            await self._ask_in_time(channel, handle, answer)
+            await self._ask_in_time(answer)
             if self._preview:
                 await self._preview.close()
         await self._store(answer, handle)
         await self._make_room()
 
-    async def _ask_in_time(
-        self, channel: RunningChannel, handle: ChannelHandle, answer: Answer
-    ) -> None:
+    async def _ask_in_time(self, answer: Answer) -> None:
         claim, agent = self._claim, self._pool.agents.get(self.turn.agent_id)
         if agent is None or self._stopped:
             return
@@ -147,8 +145,7 @@ class Runner:
             async with asyncio.timeout(seconds) as self._deadline:
                 if agent.backend is None:
                     raise Refused(f"The agent cannot start: {agent.error}")
-                request = await prompt.prepare(claim, agent, channel, handle, self._http)
-                request = memory.connect(request, claim, answer)
+                request = await prompt.prepare(claim, agent, answer, self._http)
                 watcher = self._pass_on if self._collected else None
                 await AgentCall(agent, request, answer, self._http, claim.note, watcher).ask()
         except TimeoutError:
