@@ -67,7 +67,7 @@ class SocksRequest(aiohttp.ClientRequest):
 
     socks: URL | None = None
 
-    def update_proxy(self, proxy: URL | None, *login: Any) -> None:  # type: ignore[override]
+    def update_proxy(self, proxy: URL | None, *login: Any) -> None:
         if proxy and proxy.scheme.startswith("socks"):
             self.socks, proxy = proxy, None
         super().update_proxy(proxy, *login)
