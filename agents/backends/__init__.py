@@ -8,8 +8,6 @@ from agents.backends.python import Broken
 from hermit.errors import Invalid
 from hermit.sdk import AgentBackend
 
-__all__ = ["BUILT_IN", "Broken", "available", "failures", "get"]
-
 BUILT_IN = {
     "openai": "agents.backends.openai",
     "http": "agents.backends.http",

@@ -6,8 +6,7 @@ from typing import Annotated, Any
 
 from pydantic import AfterValidator, BeforeValidator, Field
 
-from hermit.sdk import Secret, Token
-from hermit.sdk.config import unpasted
+from hermit.sdk import Secret, Token, unpasted
 
 
 def _blank_is_none(value: Any) -> Any:

@@ -85,7 +85,7 @@ async def _post(config: HttpConfig, request: AgentRequest, http: Http) -> AgentE
         "POST", config.url, data=body, headers=headers, idle_timeout=None
     ) as response:
         if response.status in _SILENCES:
-            await wire.linger(response)
+            await wire.wait_for_end(response)
             yield Completed(silent=_SILENCES[response.status])
         elif response.status >= 300:
             yield wire.refusal(response.status, response.headers, await wire.error_body(response))
@@ -94,7 +94,7 @@ async def _post(config: HttpConfig, request: AgentRequest, http: Http) -> AgentE
                 for data in batch:
                     if data.startswith(b"{") and (event := _event(wire.parse(data))):
                         if event.type == "completed":
-                            await wire.linger(response)
+                            await wire.wait_for_end(response)
                         yield event
         else:
             for event in _whole_answer(await wire.whole_body(response)):

@@ -207,7 +207,7 @@ async def _answer(response: ClientResponse, reader: _Reader) -> AgentEvents:
                 for event in reader.read(batch):
                     yield event
                 if reader.done:
-                    await wire.linger(response)
+                    await wire.wait_for_end(response)
                     break
         except ClientError:
             if not reader.reason:

@@ -42,8 +42,7 @@ class Remote(Protocol):
 
 
 def converse(request: AgentRequest, remote: Remote) -> AgentEvents:
-    turn, pause = _Turn(request, remote), Pause.load(request.memory)
-    return turn.shown(turn.answer(pause) if pause else remote.send())
+    return _Turn(request, remote).run(Pause.load(request.memory))
 
 
 class _Turn:
@@ -56,7 +55,8 @@ class _Turn:
         self._otherwise = ""
         """Said if the agent has no words."""
 
-    async def shown(self, events: AgentEvents) -> AgentEvents:
+    async def run(self, pause: Pause | None) -> AgentEvents:
+        events = await self._decide(pause) if pause else self._remote.send()
         spoke = False
         async with aclosing(events):
             async for event in events:
@@ -72,11 +72,6 @@ class _Turn:
             pause.store(self._memory)
             return pause.prompt(self._request)
         return "" if spoke else self._otherwise
-
-    async def answer(self, pause: Pause) -> AgentEvents:
-        async with aclosing(await self._decide(pause)) as events:
-            async for event in events:
-                yield event
 
     async def _decide(self, pause: Pause) -> AgentEvents:
         request = self._request

@@ -12,7 +12,7 @@ from hermit.sdk import Failed, Refused, read_json, retry_after
 
 MAX_BYTES = 32 << 20
 """For one event, or an answer that is not streamed."""
-LINGER_SECONDS = 0.2
+END_WAIT_SECONDS = 0.2
 _QUOTED_CHARACTERS = 300
 _ERROR_BYTES = 64 << 10
 
@@ -51,11 +51,11 @@ async def _first_bytes(response: ClientResponse, limit: int) -> bytes:
     return bytes(body)
 
 
-async def linger(response: ClientResponse) -> None:
+async def wait_for_end(response: ClientResponse) -> None:
     """Give a finished stream a moment to end, so that its connection is used again."""
     if not response.content.is_eof():
         with suppress(TimeoutError, ClientError):
-            async with asyncio.timeout(LINGER_SECONDS):
+            async with asyncio.timeout(END_WAIT_SECONDS):
                 await response.content.wait_eof()
 
 

@@ -1,11 +1,12 @@
 """Finds and reads an agent's card."""
 
-import time
+import math
 from collections.abc import Mapping
 from typing import Any
 
 from a2a.client.card_resolver import parse_agent_card
 from a2a.types import AgentCard
+from cachetools import TTLCache
 from google.protobuf.json_format import ParseError
 from yarl import URL
 
@@ -16,17 +17,14 @@ from hermit.sdk import Discovery, Http, Refused, RetryLater
 BINDINGS = ["JSONRPC", "HTTP+JSON"]
 FRESH_SECONDS = 300
 _WELL_KNOWN = (".well-known/agent-card.json", ".well-known/agent.json")
-_cards: dict[A2AConfig, tuple[float, AgentCard]] = {}
+_cards = TTLCache[A2AConfig, AgentCard](math.inf, FRESH_SECONDS)
 
 
 async def recent(config: A2AConfig, http: Http) -> AgentCard:
-    now = time.monotonic()
-    for stale in [known for known, (expiry, _) in _cards.items() if expiry < now]:
-        del _cards[stale]
-    if config not in _cards:
+    if (card := _cards.get(config)) is None:
         headers = wire.authorization(config.api_key, config.api_key_header)
-        _cards[config] = (now + FRESH_SECONDS, await _fetch(URL(config.url), headers, http))
-    return _cards[config][1]
+        card = _cards[config] = await _fetch(URL(config.url), headers, http)
+    return card
 
 
 def forget(config: A2AConfig) -> None:

@@ -36,7 +36,7 @@ class _Thread:
     async def send(self) -> AgentEvents:
         """A turn that was cut short may have left an interrupt that Hermit never heard of."""
         for may_abandon in (True, False):
-            async with aclosing(self._run(await self._messages(with_text=True))) as events:
+            async with aclosing(thinking.separated(self._run(None))) as events:
                 async for event in events:
                     failure = event.details if event.type == "failed" else ""
                     if may_abandon and _WANTS_RESUME.search(failure):
@@ -48,16 +48,8 @@ class _Thread:
                     return
             self.abandon()
 
-    async def resume(self, pause: Pause) -> AgentEvents:
-        calls = pause.resume["messages"]
-        # After the calls, a message would be a new prompt. A yes or no is never sent as one.
-        with_text = not calls and all(isinstance(each, str) for each in pause.answers.values())
-        messages = await self._messages(with_text)
-        if not self._config.keeps_history:
-            messages += calls
-        async with aclosing(self._run(messages, pause)) as events:
-            async for event in events:
-                yield event
+    def resume(self, pause: Pause) -> AgentEvents:
+        return thinking.separated(self._run(pause))
 
     async def waits(self) -> bool:
         return True
@@ -66,64 +58,64 @@ class _Thread:
         """A thread takes nothing else while it is interrupted, and may replay an earlier answer."""
         self._memory.update(thread=str(uuid.uuid4()), thread_is_new=True)
 
-    def _run(self, messages: list[Any], pause: Pause | None = None) -> AgentEvents:
+    async def _run(self, pause: Pause | None) -> AgentEvents:
+        body = (await self._input(pause)).model_dump_json(by_alias=True).encode()
+        reply = Reply(self._memory, Calls(pause.resume["messages"] if pause else []))
+        headers = {
+            "Content-Type": "application/json",
+            "Accept": "text/event-stream",
+            **wire.authorization(self._config.api_key),
+        }
+        async with self._http.stream(
+            "POST", self._config.url, data=body, headers=headers, idle_timeout=None
+        ) as response:
+            if response.status != 200:
+                said = await wire.error_body(response)
+                yield wire.refusal(response.status, response.headers, said)
+                return
+            if not wire.is_stream(response):
+                quoted = wire.quote(await wire.error_body(response))
+                raise Refused(f"The agent's answer is not a stream of AG-UI events: {quoted}")
+            async for batch in event_batches(response.content):
+                for data in batch:
+                    for event in reply.read(wire.parse(data)) if data.startswith(b"{") else ():
+                        if event.type == "completed":
+                            await wire.wait_for_end(response)
+                        yield event
+
+    async def _input(self, pause: Pause | None) -> core.RunAgentInput:
         request = self._request
         props, resume = {"hermit": conversation.origin(request)}, None
         if pause and pause.resume.get("command"):
             props["command"] = langgraph.command(pause)
         elif pause:
             resume = interrupts.entries(pause)
-        given = core.RunAgentInput(
+        return core.RunAgentInput(
             thread_id=self._memory.get("thread") or conversation.opaque_id(request.session),
             run_id=str(uuid.uuid4()),
-            messages=messages,
+            messages=await self._messages(pause),
             state=self._memory.get("state", {}),
             tools=[],
             context=[],
             forwarded_props=props,
             resume=resume,
         )
-        reply = Reply(self._memory, Calls(pause.resume["messages"] if pause else []))
-        return thinking.separated(_post(self._config, given, reply, self._http))
 
-    async def _messages(self, with_text: bool) -> list[Any]:
-        request = self._request
+    async def _messages(self, pause: Pause | None) -> list[Any]:
+        request, keeps_history = self._request, self._config.keeps_history
+        calls, answers = (pause.resume["messages"], pause.answers) if pause else ([], {})
+        # After the calls, a message would be a new prompt. A yes or no is never sent as one.
+        with_text = not calls and all(isinstance(each, str) for each in answers.values())
         history = request.history
-        if self._config.keeps_history and not self._memory.get("thread_is_new"):
+        if keeps_history and not self._memory.get("thread_is_new"):
             history = request.unseen if with_text else ()
-        scope = request.turn_id if self._config.keeps_history else request.session
+        scope = request.turn_id if keeps_history else request.session
         if not with_text:
-            return _identified(history, scope)
+            return _identified(history, scope) + ([] if keeps_history else calls)
         messages = _identified((*history, HistoryEntry("user", request.text)), scope)
         if request.files:
             messages[-1].content = await _parts(request)
         return messages
-
-
-async def _post(
-    config: AgUiConfig, given: core.RunAgentInput, reply: Reply, http: Http
-) -> AgentEvents:
-    headers = {
-        "Content-Type": "application/json",
-        "Accept": "text/event-stream",
-        **wire.authorization(config.api_key),
-    }
-    body = given.model_dump_json(by_alias=True).encode()
-    async with http.stream(
-        "POST", config.url, data=body, headers=headers, idle_timeout=None
-    ) as response:
-        if response.status != 200:
-            yield wire.refusal(response.status, response.headers, await wire.error_body(response))
-            return
-        if not wire.is_stream(response):
-            said = wire.quote(await wire.error_body(response))
-            raise Refused(f"The agent's answer is not a stream of AG-UI events: {said}")
-        async for batch in event_batches(response.content):
-            for data in batch:
-                for event in reply.read(wire.parse(data)) if data.startswith(b"{") else ():
-                    if event.type == "completed":
-                        await wire.linger(response)
-                    yield event
 
 
 def _identified(entries: Sequence[HistoryEntry], scope: str) -> list[Any]:

@@ -52,9 +52,9 @@ async def _run(config: AssistantConfig, request: AgentRequest, http: Http) -> Ag
             message_history=_history(request),
             toolsets=_toolsets(config, http),
             usage_limits=UsageLimits(request_limit=config.max_steps),
-        ) as happenings:
-            async for happening in happenings:
-                for event in reply.read(happening):
+        ) as updates:
+            async for update in updates:
+                for event in reply.read(update):
                     yield event
     except UsageLimitExceeded:
         yield Failed(f"The assistant had no answer after {config.max_steps} steps.")
@@ -107,8 +107,8 @@ class _Reply:
         self._spoke = False
         self._gap = ""
 
-    def read(self, happening: Any) -> Iterator[AgentEvent]:
-        match happening:
+    def read(self, update: Any) -> Iterator[AgentEvent]:
+        match update:
             case (
                 messages.PartStartEvent(part=messages.TextPart(content=text))
                 | messages.PartDeltaEvent(delta=messages.TextPartDelta(content_delta=text))

@@ -15,30 +15,22 @@ MODULES = {
 
 def build(config: AssistantConfig, client: httpx2.AsyncClient) -> Model:
     """Key and address are always given, so that none is taken from the environment."""
-    builder = {"openai": _openai, "anthropic": _anthropic, "gemini": _gemini}[config.provider]
+    name, key = config.model, config.api_key or "none"
     url = address(config.provider, config.base_url)
-    return builder(config.model, config.api_key or "none", url, client)
+    if config.provider == "openai":
+        from openai import AsyncOpenAI
+        from pydantic_ai.models.openai import OpenAIChatModel
+        from pydantic_ai.providers.openai import OpenAIProvider
 
+        openai = AsyncOpenAI(api_key=key, base_url=url, http_client=client, max_retries=0)
+        return OpenAIChatModel(name, provider=OpenAIProvider(openai_client=openai))
+    if config.provider == "anthropic":
+        from anthropic import AsyncAnthropic
+        from pydantic_ai.models.anthropic import AnthropicModel
+        from pydantic_ai.providers.anthropic import AnthropicProvider
 
-def _openai(name: str, key: str, url: str, client: httpx2.AsyncClient) -> Model:
-    from openai import AsyncOpenAI
-    from pydantic_ai.models.openai import OpenAIChatModel
-    from pydantic_ai.providers.openai import OpenAIProvider
-
-    sdk = AsyncOpenAI(api_key=key, base_url=url, http_client=client, max_retries=0)
-    return OpenAIChatModel(name, provider=OpenAIProvider(openai_client=sdk))
-
-
-def _anthropic(name: str, key: str, url: str, client: httpx2.AsyncClient) -> Model:
-    from anthropic import AsyncAnthropic
-    from pydantic_ai.models.anthropic import AnthropicModel
-    from pydantic_ai.providers.anthropic import AnthropicProvider
-
-    sdk = AsyncAnthropic(api_key=key, base_url=url, http_client=client, max_retries=0)
-    return AnthropicModel(name, provider=AnthropicProvider(anthropic_client=sdk))
-
-
-def _gemini(name: str, key: str, url: str, client: httpx2.AsyncClient) -> Model:
+        anthropic = AsyncAnthropic(api_key=key, base_url=url, http_client=client, max_retries=0)
+        return AnthropicModel(name, provider=AnthropicProvider(anthropic_client=anthropic))
     from pydantic_ai.models.google import GoogleModel
     from pydantic_ai.providers.google import GoogleProvider
 
