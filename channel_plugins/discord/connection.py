@@ -104,7 +104,7 @@ class Connection:
             if session:
                 session["url"] = own_url
             try:
-                await self._converse()
+                await self._run_session()
             finally:
                 await self._socket.raw.close(code=_KEEP_SESSION)
 
@@ -129,7 +129,7 @@ class Connection:
         url: str = gateway["url"]
         return url
 
-    async def _converse(self) -> None:
+    async def _run_session(self) -> None:
         try:
             async with asyncio.timeout(HELLO_SECONDS):
                 interval = (await self._next())["d"]["heartbeat_interval"] / 1000
@@ -138,10 +138,10 @@ class Connection:
         await self._log_in()
         self._answered = True
         events = asyncio.Queue[Json](QUEUED_EVENTS)
-        parts = self._listen(events), self._beat(interval), self._work(events), self._chores()
-        await together(*parts)
+        parts = self._listen(events), self._send_heartbeats(interval), self._work(events)
+        await together(*parts, self._catch_up_and_register())
 
-    async def _chores(self) -> None:
+    async def _catch_up_and_register(self) -> None:
         await self._established.wait()
         registering = [self._commands.register()] if self._config.slash_commands else []
         await together(self._inbox.keep_catching_up(), *registering)
@@ -196,7 +196,7 @@ class Connection:
                 raise _SessionLost(f"Discord ended the session ({closed.code}).") from None
             raise
 
-    async def _beat(self, interval: float) -> None:
+    async def _send_heartbeats(self, interval: float) -> None:
         await asyncio.sleep(interval * random.random())
         while self._answered:
             self._answered = False

@@ -4,11 +4,9 @@ import mimetypes
 import re
 import time
 from dataclasses import dataclass
-from typing import Any
 
+from channel_plugins.discord.api import Json
 from hermit.sdk import Attachment, Group, Message, Remark, Sender, unix_time
-
-Json = dict[str, Any]
 
 SPOKEN = (0, 19)
 """The message types that people write. The others are joins, pins and the like."""

@@ -55,11 +55,11 @@ class Inbox:
         self._fell_behind.set()
 
     async def store(self, events: list[Json]) -> None:
-        position, met = self._position, False
+        position, has_new_chat = self._position, False
         chats = {event["channel_id"]: event for event in reversed(events) if _has_ids(event)}
         for channel, first in chats.items():
             if channel not in position.chats:
-                met, server = True, first.get("guild_id")
+                has_new_chat, server = True, first.get("guild_id")
                 position.advance(channel, server, int(first["id"]) - 1)
                 # Bots cannot list their DMs, so one that began in a gap shows up only now.
                 if not server and time.time() - position.gap_ended < LONGEST_GAP:
@@ -70,7 +70,7 @@ class Inbox:
                 if not self._history_failed:
                     with suppress(RetryLater):
                         await self._catch_up(channel)
-        if met:
+        if has_new_chat:
             await position.save(self._ctx.state)
         await self._ingest(events)
 

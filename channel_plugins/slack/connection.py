@@ -92,7 +92,7 @@ class Connection:
                     self._tasks.spawn(self._store(socket, envelope))
                 elif envelope.get("type") == "hello":
                     ready()
-                    self._warn_of_rivals(envelope.get("num_connections", 1) if first else 1)
+                    self._warn_of_other_programs(envelope.get("num_connections", 1) if first else 1)
                 elif envelope.get("type") == "disconnect" and not retiring.done():
                     _require_routine(envelope.get("reason"), loop.time() - opened)
                     retiring.set_result(None)
@@ -106,7 +106,7 @@ class Connection:
         except StorageError as error:
             self._ctx.log.warning("An event was not acknowledged: %s", error)
 
-    def _warn_of_rivals(self, connections: int) -> None:
+    def _warn_of_other_programs(self, connections: int) -> None:
         if connections > 1:
             self._ctx.notice(
                 f"Slack counts {connections} connections for this app. If another program uses "

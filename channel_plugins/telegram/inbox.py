@@ -3,7 +3,7 @@
 import re
 from collections.abc import Sequence
 
-from hermit.sdk import ChannelContext, Destination, Message, Refused
+from hermit.sdk import ChannelContext, Destination, Refused
 
 from .api import BotApi, Json
 from .inbound import Bot, destination, translate
@@ -28,7 +28,7 @@ class Inbox:
                     self._first_ids[new] = old
                 case {"message": {"chat": {"type": "supergroup", "id": int(chat_id)}}}:
                     await self._first_id(chat_id)
-        await self._ctx.ingest(updates, self._translate)
+        await self._ctx.ingest(updates, lambda it: translate(it, self._bot, self._first_ids))
 
     async def resolve(self, api: BotApi, to: str) -> Destination:
         match = _TARGET.fullmatch(to.strip())
@@ -36,9 +36,6 @@ class Inbox:
             raise Refused("Give a Telegram chat id, chat id:topic id, or a public group's @name.")
         chat_id = (await api.call("getChat", {"chat_id": match[1]}))["id"]
         return destination(chat_id, await self._first_id(chat_id), int(match[2] or 0))
-
-    def _translate(self, update: Json) -> Message | None:
-        return translate(update, self._bot, self._first_ids)
 
     async def _first_id(self, chat_id: int) -> int:
         if chat_id not in self._first_ids:

@@ -11,7 +11,7 @@ from .api import Json
 from .crypto.megolm import MissingKey
 from .reader import Reader
 
-PATIENCE_SECONDS = 20.0
+KEY_WAIT_SECONDS = 20.0
 """Then the sender is told, and their later messages go ahead."""
 KEEP_SECONDS = 24 * 3600
 MOST_KEPT = 100
@@ -50,7 +50,7 @@ class Inbox:
             try:
                 event = await self._reader.keys.open(event)
             except MissingKey:
-                overdue = waited >= PATIENCE_SECONDS
+                overdue = waited >= KEY_WAIT_SECONDS
                 held.append(entry | {"told": overdue})
                 if not overdue:
                     behind.add(source)

@@ -10,7 +10,7 @@ from .inbound import MESSAGE_TYPES
 
 PAGE = 200
 LONGEST_GAP = 10_000
-LONGEST_LOBBY = 200
+MOST_BEFORE_JOIN = 200
 """How far back from a join to look for the invitation."""
 
 _FILTER = json.dumps({"types": [*MESSAGE_TYPES, "m.room.member"]})
@@ -41,10 +41,10 @@ class Timeline:
         arrival = _last(events, self._is_arrival)
         if arrival is not None:
             invitation = _last(events[:arrival], self._is_invitation)
-            lobby = [] if invitation is None else events[invitation:arrival]
+            before_join = [] if invitation is None else events[invitation:arrival]
             # An invitation may be older than the channel.
-            lobby = [event for event in lobby if _sent_at(event) >= cursor["began"]]
-            events = lobby + events[arrival:]
+            before_join = [event for event in before_join if _sent_at(event) >= cursor["began"]]
+            events = before_join + events[arrival:]
         return [event | {"room_id": room} for event in events]
 
     async def _gap(self, room: str, start: str, cursor: Json, joined: bool) -> list[Json]:
@@ -60,7 +60,7 @@ class Timeline:
                 self._ctx.notice(f"Messages in {room} may have been missed. {refusal}")
                 break
             events += events_in(page, "chunk")
-            if page.get("end", start) == start or (joined and self._is_past_lobby(events)):
+            if page.get("end", start) == start or (joined and self._is_far_enough_back(events)):
                 break
             if len(events) >= LONGEST_GAP:
                 self._ctx.notice(f"Only the last {len(events):,} events in {room} were read.")
@@ -68,9 +68,9 @@ class Timeline:
             start = page["end"]
         return events[::-1]
 
-    def _is_past_lobby(self, newest_first: list[Json]) -> bool:
+    def _is_far_enough_back(self, newest_first: list[Json]) -> bool:
         return any(map(self._is_invitation, newest_first)) or any(
-            map(self._is_arrival, newest_first[:-LONGEST_LOBBY])
+            map(self._is_arrival, newest_first[:-MOST_BEFORE_JOIN])
         )
 
     def _is_invitation(self, event: Json) -> bool:

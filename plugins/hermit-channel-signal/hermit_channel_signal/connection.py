@@ -87,7 +87,7 @@ class Connection:
             self._gaps.begin(service_was_up=self._service_was_up, renewal=renewal)
             self._service_was_up, self._opened_at = True, time.monotonic()
             try:
-                return await self._attend(socket, ready)
+                return await self._run_until_closed(socket, ready)
             finally:
                 with suppress(StorageError, TimeoutError):
                     async with asyncio.timeout(STORAGE_SECONDS):
@@ -104,7 +104,7 @@ class Connection:
             if self._gaps.messages_wait or self._inbox.is_full:
                 raise StorageError from None
 
-    async def _attend(self, socket: Socket, ready: Ready) -> bool:
+    async def _run_until_closed(self, socket: Socket, ready: Ready) -> bool:
         reader = asyncio.create_task(self._read(socket, ready))
         jobs = (
             self._inbox.keep_storing(),

@@ -10,8 +10,8 @@ from contextlib import suppress
 from dataclasses import asdict, dataclass
 
 from hermit.sdk import ChannelContext, State, StorageError
-from hermit_channel_signal.api import MANUAL_MODE
-from hermit_channel_signal.inbound import Json, server_time
+from hermit_channel_signal.api import MANUAL_MODE, Json
+from hermit_channel_signal.inbound import server_time
 
 SAVE_SECONDS = 20.0
 _BACKLOG_SECONDS = 30.0

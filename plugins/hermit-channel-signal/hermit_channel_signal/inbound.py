@@ -1,11 +1,9 @@
 """signal-cli's envelopes as messages."""
 
 from base64 import b64encode
-from typing import Any
 
 from hermit.sdk import Attachment, Group, Message, Remark, Sender, unix_time
-
-Json = dict[str, Any]
+from hermit_channel_signal.api import Json
 
 QUOTED_CHARACTERS = 200
 _LONG_TEXT = "text/x-signal-plain"

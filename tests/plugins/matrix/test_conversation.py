@@ -122,7 +122,7 @@ async def test_a_stranger_does_not_reach_a_private_agent(installed, hermit, agen
 
 
 async def test_the_sender_hears_of_a_missing_key(gateway, model, bot, relay, ann, monkeypatch):
-    monkeypatch.setattr(inbox, "PATIENCE_SECONDS", 0)
+    monkeypatch.setattr(inbox, "KEY_WAIT_SECONDS", 0)
     relay.rewrite_sync = lambda batch: batch.pop("to_device", None)
     await gateway.add_channel("matrix", bot.config)
     room = await ann.open_room(bot.id, encrypted=True)

@@ -63,7 +63,7 @@ async def test_a_message_waits_for_its_key_across_a_restart(channel, relay, ann,
 async def test_a_missing_key_is_reported_and_a_late_one_is_used(
     channel, relay, ann, room, monkeypatch
 ):
-    monkeypatch.setattr(inbox, "PATIENCE_SECONDS", 0.05)
+    monkeypatch.setattr(inbox, "KEY_WAIT_SECONDS", 0.05)
     monkeypatch.setattr(connection, "WAITING_POLL_SECONDS", 0.05)
     delay = Delay(relay)
     await ann.say(room, "early")
