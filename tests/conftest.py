@@ -72,6 +72,12 @@ def eager_previews(monkeypatch):
 
 
 @pytest.fixture
+def quick_answers(monkeypatch):
+    """Every answer ends before its preview is due, however busy the machine is."""
+    monkeypatch.setattr(preview, "FIRST_DUE", 3600)
+
+
+@pytest.fixture
 def album_wait(monkeypatch):
     """The wait for the rest of an album lasts until this event is set."""
     over = asyncio.Event()
@@ -103,11 +109,8 @@ def register(monkeypatch):
 
 
 @pytest.fixture
-async def hermit(transactional_db, settings, agent, hurry, monkeypatch, tmp_path):
+async def hermit(transactional_db, settings, agent, hurry, tmp_path):
     """The whole gateway, in this process."""
-    # On a busy machine a quick answer must still count as quick; see `eager_previews`.
-    if preview.FIRST_DUE > 0.1:
-        monkeypatch.setattr(preview, "FIRST_DUE", 30)
     running = InProcess()
     settings.HERMIT_PUBLIC_URL = running.url
     settings.MEDIA_ROOT = tmp_path / "files"

@@ -23,7 +23,9 @@ async def test_paging_misses_nothing_when_times_are_equal(hermit, chat):
     assert await hermit.ok("GET", "/api/conversations?channelId=other") == []
 
 
-async def test_taking_over_stops_the_agent_until_it_is_handed_back(hermit, chat, agent):
+async def test_taking_over_stops_the_agent_until_it_is_handed_back(
+    quick_answers, hermit, chat, agent
+):
     agent.will_pause("Never ending")
     await chat.say("One")
     [row] = await hermit.ok("GET", "/api/conversations?agentId=bot")

@@ -90,7 +90,9 @@ async def test_new_forgets_history_and_memory_from_that_point(hermit, chat, agen
     assert chat.shown()[2] == "Started a new conversation."
 
 
-async def test_stop_cancels_the_agent_and_what_was_queued(hermit, chat, agent, channel):
+async def test_stop_cancels_the_agent_and_what_was_queued(
+    quick_answers, hermit, chat, agent, channel
+):
     agent.will_pause("Working")
     await chat.say("long job")
     await until(lambda: agent.running)

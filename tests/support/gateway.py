@@ -7,12 +7,14 @@ import signal
 import socket
 import sys
 import time
+from contextlib import suppress
 from dataclasses import dataclass
 from typing import Any
 
 import aiohttp
 import uvicorn
 from django.conf import settings
+from django.db import connection
 
 from hermit import installation, runtime, server
 from hermit.environment import SQLITE_FILE
@@ -22,6 +24,7 @@ from tests.support.ports import reserved_port
 
 free_port = reserved_port
 HERMIT = (sys.executable, "-m", "hermit")
+ENDED = "SELECT count(*), count(finished_at) FROM agents_turn WHERE agent_id = %s"
 
 
 @dataclass
@@ -124,15 +127,28 @@ class InProcess(Client):
         state, deadline = self._server.server_state, time.monotonic() + grace
 
         def all_ended():
-            for connection in list(state.connections):
-                if not connection.transport.is_closing():
-                    connection.shutdown()
+            for client in list(state.connections):
+                if not client.transport.is_closing():
+                    client.shutdown()
                 if time.monotonic() >= deadline:
-                    connection.transport.abort()
+                    client.transport.abort()
             return not (state.connections or state.tasks)
 
         await until(all_ended, 60, "the requests in flight to end")
         await self._server.lifespan.shutdown()
+
+    async def finished(self, count=1, agent="bot"):
+        """Watches the table first, at a fiftieth of the cost of asking."""
+
+        def have_ended():
+            with connection.cursor() as cursor:
+                cursor.execute(ENDED, [agent])
+                total, ended = cursor.fetchone()
+            return total == ended >= count
+
+        with suppress(AssertionError):  # asking says more of what went wrong
+            await until(have_ended, 5)
+        return await super().finished(count, agent)
 
     async def restart(self):
         await self.stop()
