@@ -1,15 +1,14 @@
 """The `channelPackages` list in `config.json`, which people also edit by hand."""
 
 import json
-import os
 import re
-import shutil
-import tempfile
 from collections import Counter
 from pathlib import Path
 from typing import Any
 
 from filelock import FileLock
+
+from hermit.disk import write_whole
 
 FILE = "config.json"
 KEY = "channelPackages"
@@ -34,13 +33,15 @@ def listed(home: Path) -> list[str]:
 
 def set_listed(home: Path, name: str, wanted: bool) -> None:
     """Add a name at the end, or remove it. Everything else in the file is kept."""
-    path = (home / FILE).resolve()
+    path = home / FILE
     try:
         with FileLock(home / "config.lock"):
             config = _read(path)
             if (name in _names(config)) != wanted:
                 others = [entry for entry in config.get(KEY) or () if canonical(entry) != name]
-                _write(path, config | {KEY: [*others, name] if wanted else others})
+                config[KEY] = [*others, name] if wanted else others
+                text = json.dumps(config, indent=2, ensure_ascii=False) + "\n"
+                write_whole(path, text.encode(errors="backslashreplace"))
     except OSError as error:
         raise BadConfig(f"It cannot be written: {error.strerror}.") from None
 
@@ -87,15 +88,3 @@ def _names(config: dict[str, Any]) -> list[str]:
                 f"{entry!r:.100} in {KEY} is not a package's name. Give no version or path."
             )
     return list(dict.fromkeys(map(canonical, entries or ())))
-
-
-def _write(path: Path, config: dict[str, Any]) -> None:
-    with tempfile.TemporaryDirectory(dir=path.parent) as folder:
-        draft = Path(folder, FILE)
-        with draft.open("w", encoding="utf-8", errors="backslashreplace") as file:
-            file.write(json.dumps(config, indent=2, ensure_ascii=False) + "\n")
-            file.flush()
-            os.fsync(file.fileno())
-        if path.exists():
-            shutil.copymode(path, draft)
-        draft.replace(path)

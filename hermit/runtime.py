@@ -58,3 +58,18 @@ def call_out(function: Callable[[Http], Awaitable[T]], proxy: str | None = None)
 def publish(topic: str, **payload: Any) -> None:
     if current := running:
         current.loop.call_soon_threadsafe(lambda: current.bus.publish(topic, **payload))
+
+
+def config_changed(*channel_ids: str) -> None:
+    """Returns once the change has taken effect in this process.
+
+    Inside a transaction, that is left until the commit. Servers also notice changes by themselves.
+    """
+
+    async def apply(gateway: Gateway) -> None:
+        await gateway.pool.refresh()
+        gateway.bus.publish("config")
+        for channel_id in channel_ids:
+            await gateway.pool.settled(channel_id)
+
+    after_commit(apply)

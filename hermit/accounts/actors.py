@@ -6,9 +6,9 @@ from dataclasses import dataclass, field
 from django.db.models import QuerySet
 
 from agents.models import Agent
-from hermit.errors import Forbidden, NotFound
-
-OWNER, VIEWER = "owner", "viewer"
+from hermit.accounts.models import Role
+from hermit.errors import Forbidden
+from hermit.lookups import one
 
 
 @dataclass(frozen=True)
@@ -16,7 +16,7 @@ class Actor:
     name: str
     is_admin: bool = False
     grants: Mapping[str, str] = field(default_factory=dict)
-    """`OWNER` or `VIEWER`, by agent id."""
+    """A `Role`, by agent id."""
     operator_id: int | None = None
     only_metrics: bool = False
 
@@ -24,16 +24,14 @@ class Actor:
         return self.is_admin or agent_id in self.grants
 
     def can_change(self, agent_id: str) -> bool:
-        return self.is_admin or self.grants.get(agent_id) == OWNER
+        return self.is_admin or self.grants.get(agent_id) == Role.OWNER
 
     def agents(self) -> QuerySet[Agent]:
         return Agent.objects.all() if self.is_admin else Agent.objects.filter(id__in=self.grants)
 
     def agent(self, agent_id: str, *, change: bool = False) -> Agent:
         """One that the actor may not see does not exist for them."""
-        agent = self.agents().filter(id=agent_id).first() if agent_id.isprintable() else None
-        if agent is None:
-            raise NotFound("There is no such agent.")
+        agent = one(self.agents(), agent_id)
         if change and not self.can_change(agent_id):
             raise Forbidden("You may view this agent, but not change it.")
         return agent

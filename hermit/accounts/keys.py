@@ -1,9 +1,11 @@
 """API keys. Only a digest is stored, so a key is shown once."""
 
+import hmac
 import secrets
 import time
 from collections.abc import Mapping
 
+from django.conf import settings
 from django.db import IntegrityError, transaction
 from django.db.models import QuerySet
 
@@ -58,7 +60,11 @@ def revoke(key: ApiKey) -> None:
         transaction.on_commit(lambda: publish("accounts"))
 
 
-def actor_for(token: str) -> Actor | None:
+def for_token(token: str) -> Actor | None:
+    """Whose bearer token this is: the admin token, or a key."""
+    admin_token = settings.HERMIT_ADMIN_TOKEN
+    if admin_token and hmac.compare_digest(digest(token), digest(admin_token)):
+        return Actor("the admin token", is_admin=True)
     key = ApiKey.objects.filter(digest=digest(token)).first() if token.startswith(PREFIX) else None
     if key is None:
         return None

@@ -27,9 +27,8 @@ def add(username: str, password: str, admin: bool, given: Mapping[str, str]) -> 
         if not (admin or Operator.objects.exists()):
             raise Conflict("The first operator must be an admin.", field="isAdmin")
         operator.save()
-        announce(
-            "operator.create", operator.username, ref=operator.id, detail=_give(operator, given)
-        )
+        access = _set_roles(operator, given)
+        announce("operator.create", operator.username, ref=operator.id, detail=access)
     return operator
 
 
@@ -51,12 +50,12 @@ def change(
         current = one(Operator.objects.all(), operator.id)
         before = current.is_admin, roles.of(current)
         if admin is False and current.is_admin:
-            _step_down(current)
+            _give_up_admin(current)
         if admin is not None:
             current.is_admin = admin
         kept = {} if current.is_admin else before[1]
         wanted = {**(kept if given is None else given), **(regranted or {})}
-        access = _give(current, {agent_id: role for agent_id, role in wanted.items() if role})
+        access = _set_roles(current, {agent_id: role for agent_id, role in wanted.items() if role})
         if before != (current.is_admin, roles.of(current)):
             announce("operator.update", current.username, ref=current.id, detail=access)
         if password is not None:
@@ -72,7 +71,7 @@ def remove(operator: Operator) -> None:
     with _locked():
         current = one(Operator.objects.all(), operator.id)
         if current.is_admin:
-            _step_down(current)
+            _give_up_admin(current)
         announce("operator.delete", current.username, ref=current.id)
         current.delete()
     publish("accounts")
@@ -86,14 +85,14 @@ def _locked() -> Iterator[None]:
         yield
 
 
-def _give(operator: Operator, given: Mapping[str, str]) -> str:
+def _set_roles(operator: Operator, given: Mapping[str, str]) -> str:
     if operator.is_admin and given:
         raise Invalid("An admin reaches every agent, and has no roles.", field="roles")
     roles.assign(operator, given)
     return "admin" if operator.is_admin else roles.in_words(given)
 
 
-def _step_down(admin: Operator) -> None:
+def _give_up_admin(admin: Operator) -> None:
     if not Operator.objects.filter(is_admin=True).exclude(id=admin.id).exists():
         raise Conflict("This is the only admin. Make someone else an admin first.")
     for key in admin.api_keys.all():  # they may have kept a copy

@@ -10,10 +10,11 @@ from agents.models import Agent, Channel, Turn
 from agents.writes import erase_agent, new_revision
 from channel_plugins import configs
 from hermit.actions import senders
-from hermit.actions.effect import config_changed
 from hermit.actions.inputs import AgentChange, NewAgent
 from hermit.changes import announce
-from hermit.errors import Conflict, NotFound, Problem
+from hermit.errors import Conflict, Problem
+from hermit.lookups import one
+from hermit.runtime import config_changed
 
 
 def create(given: NewAgent, *, admin: bool) -> Agent:
@@ -38,9 +39,7 @@ def create(given: NewAgent, *, admin: bool) -> Agent:
 
 def update(agent: Agent, given: AgentChange, *, admin: bool) -> Agent:
     with new_revision() as revision:
-        current = Agent.objects.filter(id=agent.id).first()
-        if current is None:
-            raise NotFound("There is no such agent.")
+        current = one(Agent.objects.all(), agent.id)
         before = settings_of(current)
         revise(current, given, admin=admin)
         if changed := configs.differences(before, settings_of(current)):
@@ -49,7 +48,7 @@ def update(agent: Agent, given: AgentChange, *, admin: bool) -> Agent:
         current.save()
     config_changed()
     if before["access"] != current.access:
-        senders.stop_the_unheard(Turn.objects.filter(agent=current))
+        senders.stop_disallowed(Turn.objects.filter(agent=current))
     return current
 
 

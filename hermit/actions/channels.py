@@ -17,12 +17,13 @@ from agents.writes import erase_channel, new_revision
 from channel_plugins import configs
 from channel_plugins.registry import registry
 from hermit import runtime
-from hermit.actions.effect import config_changed
 from hermit.actions.inputs import ChannelChange, NewChannel
 from hermit.changes import announce
 from hermit.errors import Conflict, Consent, Invalid, NotFound, require_consent
 from hermit.gateway.channels.webhooks import HOOKS
 from hermit.logs import describe
+from hermit.lookups import one
+from hermit.runtime import config_changed
 from hermit.sdk import Account, ChannelError, ChannelManifest, Current, Http
 from hermit.sdk.manifest import NAME, call_verify
 from hermit.text import as_key, one_line, storable
@@ -33,7 +34,6 @@ SLOT_TOKEN_PREFIX = "hermit_slot_"
 
 _ACCOUNT = ("account_id", "account_name", "account_link")
 _DOWN = (Channel.Status.ERROR, Channel.Status.NEEDS_SETUP)
-_GONE = "There is no such channel."
 
 
 @dataclass(frozen=True)
@@ -111,7 +111,7 @@ def store(channel: Channel, revised: Revised | None, confirmed: Consent = False)
         channel.updated_at = now()
         values = {name: getattr(channel, name) for name in revised.fields}
         if not Channel.objects.filter(id=channel.id).update(**values):
-            raise NotFound(_GONE)
+            raise NotFound("There is no such channel.")
         channel.refresh_from_db()
     if before is None:
         _announce("create", channel, channel.channel_type)
@@ -263,9 +263,7 @@ def _restart(channel: Channel, revised: Revised | None, confirmed: Consent = Fal
 
 def _reconcile(channel: Channel, revised: Revised, confirmed: Consent) -> None:
     """Trying credentials takes a while, so this looks again at what is stored."""
-    stored = Channel.objects.filter(id=channel.id).first()
-    if stored is None:
-        raise NotFound(_GONE)
+    stored = one(Channel.objects.all(), channel.id)
     if "enabled" not in revised.fields:
         channel.enabled = stored.enabled
     if "config" not in revised.fields:

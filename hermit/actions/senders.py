@@ -14,9 +14,10 @@ from agents.models import Channel, Invitation, Sender, Turn
 from agents.states import FOR_THE_AGENT
 from hermit import runtime
 from hermit.changes import announce
-from hermit.errors import Consent, NotFound, require_consent
+from hermit.errors import Consent, require_consent
 from hermit.gateway.app import Gateway
 from hermit.gateway.inbound import access
+from hermit.lookups import one
 from hermit.runtime import publish
 from hermit.vault import digest
 
@@ -36,9 +37,7 @@ class Invited:
 def set_status(sender: Sender, status: str, confirmed: Consent = False) -> Sender:
     """It holds at once, in every process. Lifting a block takes consent."""
     with transaction.atomic():
-        row = Sender.objects.select_for_update().filter(id=sender.id)
-        if (stored := row.first()) is None:
-            raise NotFound("There is no such sender.")
+        stored = one(Sender.objects.select_for_update(), sender.id)
         sender.status, sender.pairing_code = stored.status, stored.pairing_code
         if status == sender.status:
             return sender
@@ -47,10 +46,10 @@ def set_status(sender: Sender, status: str, confirmed: Consent = False) -> Sende
         elif sender.status == Sender.Status.BLOCKED:
             ask_to_unblock([sender], confirmed)
         sender.status, sender.pairing_code = status, ""
-        row.update(status=status, pairing_code="", window_count=0)
+        Sender.objects.filter(id=sender.id).update(status=status, pairing_code="", window_count=0)
         agent_id = sender.channel.agent_id
         if status != Sender.Status.ALLOWED:
-            stop_the_unheard(Turn.objects.filter(agent=agent_id, channel=sender.channel))
+            stop_disallowed(Turn.objects.filter(agent=agent_id, channel=sender.channel))
         announce(f"sender.{_VERBS[status]}", name_of(sender), agent_id=agent_id, ref=sender.id)
         transaction.on_commit(
             lambda: publish("sender", id=sender.id, agent=agent_id, status=status)
@@ -102,18 +101,18 @@ def may_be_heard(turn: Turn) -> bool:
     return turn.agent.hears(statuses.get(Sender.Kind.PERSON), statuses.get(Sender.Kind.GROUP))
 
 
-def stop_the_unheard(turns: QuerySet[Turn]) -> None:
+def stop_disallowed(turns: QuerySet[Turn]) -> None:
     """Once access has narrowed: what was let in before must not go on to the agent."""
     waiting = turns.filter(status__in=FOR_THE_AGENT)
     each = waiting.values("conversation", "sender_id").annotate(last=Max("id")).values("last")
-    unheard = [turn for turn in Turn.objects.filter(id__in=each) if not may_be_heard(turn)]
+    disallowed = [turn for turn in Turn.objects.filter(id__in=each) if not may_be_heard(turn)]
 
     async def stop(gateway: Gateway) -> None:
         reason = "The sender or group is no longer allowed to reach the agent."
-        for turn in unheard:
+        for turn in disallowed:
             await gateway.scheduler.stop(turn.conversation_id, reason, sender_id=turn.sender_id)
 
-    if unheard:
+    if disallowed:
         runtime.after_commit(stop)
 
 

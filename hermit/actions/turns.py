@@ -21,9 +21,11 @@ from hermit.gateway.channels.running import RunningChannel
 from hermit.logs import describe
 from hermit.runtime import publish
 from hermit.sdk import Destination
+from hermit.text import as_key
 
 RESOLVE_SECONDS = 20.0
 _NOT_RETRYABLE = "Only a message that has ended without an answer can be retried."
+_ANOTHER_BOT = "The channel now belongs to another bot account."
 
 
 def can_retry(turn: Turn) -> bool:
@@ -88,7 +90,7 @@ def _require_retryable(turn: Turn) -> None:
     if not can_retry(turn):
         raise Conflict(_NOT_RETRYABLE)
     if turn.account != turn.channel.account_id:
-        raise Conflict("The channel now belongs to another bot account.")
+        raise Conflict(_ANOTHER_BOT)
 
 
 def take_over(conversation: Conversation, by: str) -> None:
@@ -110,7 +112,7 @@ def stop(conversation: Conversation, by: str) -> bool:
 
 def reply(conversation: Conversation, text: str, by: str) -> Turn:
     if conversation.account != conversation.channel.account_id:
-        raise Conflict("The channel now belongs to another bot account.")
+        raise Conflict(_ANOTHER_BOT)
     return send(conversation.channel, conversation.session, text, by)
 
 
@@ -140,14 +142,31 @@ async def _destination(gateway: Gateway, running: RunningChannel, to: str) -> De
         sealed = await gateway.store.submit("", last_envelope, conversation_id)
         if sealed:
             return Destination(session, Envelope.unseal(sealed).address)
-    handle = running.handle
-    if handle and handle.send is None:
+    if running.handle and running.handle.send is None:
         return Destination(session, {})
+    return await _resolve(running, session)
+
+
+def resolved_session(channel_id: str, to: str) -> str | None:
+    """The session that another name for a chat stands for, such as a phone number with its +."""
+
+    async def ask(gateway: Gateway) -> str | None:
+        running = await gateway.pool.channel(channel_id)
+        try:
+            return as_key((await _resolve(running, to)).session) if running else None
+        except Exception:
+            return None  # sending asks again, and reports it
+
+    return runtime.call(ask)
+
+
+async def _resolve(running: RunningChannel, to: str) -> Destination:
+    handle = running.handle
     if handle is None or handle.resolve is None:
         raise Invalid("This channel can only write to chats that have written to it.", field="to")
     try:
         async with asyncio.timeout(RESOLVE_SECONDS):
-            return await handle.resolve(session)
+            return await handle.resolve(to)
     except Exception as error:
         raise Invalid(describe(error), field="to") from None
 

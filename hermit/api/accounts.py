@@ -20,10 +20,10 @@ from hermit.api.common import (
     Request,
     RowId,
     new_router,
-    one,
     paged,
 )
 from hermit.errors import Invalid
+from hermit.lookups import one
 
 router = new_router("Accounts")
 router.auth = AdminBearer()

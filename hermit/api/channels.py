@@ -10,8 +10,9 @@ from channel_plugins import configs
 from channel_plugins.registry import registry
 from hermit.actions import channels, senders, turns
 from hermit.actions.inputs import ChannelChange, NewChannel, NewMessage
-from hermit.api.common import Ok, Output, Request, agent_for, base_url, new_router, one
+from hermit.api.common import Ok, Output, Request, agent_for, new_router
 from hermit.api.turns import TurnOut, turn_out
+from hermit.lookups import base_url, one
 
 router = new_router("Channels")
 

@@ -15,11 +15,10 @@ from pydantic.alias_generators import to_camel
 from agents.models import Agent
 from hermit.accounts import audit
 from hermit.accounts.actors import Actor
-from hermit.accounts.tokens import for_token
+from hermit.accounts.keys import for_token
 from hermit.errors import Forbidden, Invalid, Problem, Unauthorized
 from hermit.logs import describe
-from hermit.lookups import base_url as base_url
-from hermit.lookups import one as one
+from hermit.lookups import base_url
 
 Row = TypeVar("Row", bound=Model)
 RowId = Annotated[int, Field(ge=0, lt=2**63)]

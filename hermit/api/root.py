@@ -28,7 +28,8 @@ from hermit.api import (
     turns,
 )
 from hermit.api.common import Bearer, headers_for, invalid_field, no_token, read_object
-from hermit.errors import Invalid, NotFound, Problem, Unavailable, WrongMethod
+from hermit.api.detach import as_problem
+from hermit.errors import Invalid, NotFound, Problem, WrongMethod
 from hermit.logs import describe
 from hermit.sdk import StorageError
 
@@ -86,7 +87,7 @@ def _bad_field(request: HttpRequest, error: ValidationError) -> HttpResponse:
 @api.exception_handler(OperationalError)
 def _no_database(request: HttpRequest, error: Exception) -> HttpResponse:
     log.warning("The database failed: %s", describe(error))
-    return refuse(request, Unavailable("The database is not available. Try again."))
+    return refuse(request, as_problem(error))
 
 
 def no_such_route(request: HttpRequest) -> HttpResponse:

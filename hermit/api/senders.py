@@ -10,7 +10,8 @@ from ninja import Query
 from agents.models import Sender
 from hermit.actions import senders
 from hermit.actions.inputs import SenderChange
-from hermit.api.common import Output, Page, Request, RowId, agent_for, new_router, one, paged
+from hermit.api.common import Output, Page, Request, RowId, agent_for, new_router, paged
+from hermit.lookups import one
 from hermit.operations import erasure
 
 router = new_router("Senders")

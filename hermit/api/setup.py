@@ -11,7 +11,8 @@ from channel_plugins.setup.sessions import Scope
 from channel_plugins.setup.states import to_data
 from channel_plugins.setup.wizard import CALLBACK_PATH, Step, Wizard
 from hermit import runtime
-from hermit.api.common import Ok, Output, Request, base_url, new_router
+from hermit.api.common import Ok, Output, Request, new_router
+from hermit.lookups import base_url
 
 router = new_router("Setup")
 

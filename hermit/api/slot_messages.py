@@ -16,7 +16,7 @@ from agents.store import outcomes
 from agents.store.channels import find_slot
 from agents.store.commits import Store
 from hermit import runtime
-from hermit.accounts.tokens import for_token
+from hermit.accounts.keys import for_token
 from hermit.actions.channels import SLOT_TOKEN_PREFIX
 from hermit.actions.inputs import Input, MessageText, Name
 from hermit.api.common import Bearer, invalid_field, no_token, read_object

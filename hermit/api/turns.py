@@ -10,7 +10,9 @@ from ninja import Query
 from agents.models import Turn
 from agents.states import Status
 from hermit.actions import turns
-from hermit.api.common import Output, Page, Request, RowId, agent_for, new_router, one, paged
+from hermit.api.common import Output, Page, Request, RowId, agent_for, new_router, paged
+from hermit.lookups import one
+from hermit.records import conversations
 
 router = new_router("Turns")
 
@@ -68,8 +70,7 @@ def turn_out(turn: Turn) -> dict[str, Any]:
 
 
 def _turns(request: Request, agent_id: str) -> QuerySet[Turn]:
-    rows = Turn.objects.filter(agent=agent_for(request, agent_id))
-    return rows.select_related("conversation").defer("envelope", "conversation__memory")
+    return conversations.turns().filter(agent=agent_for(request, agent_id))
 
 
 @router.get("/agents/{agent_id}/turns", response=list[TurnOut])

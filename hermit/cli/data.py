@@ -1,4 +1,4 @@
-"""Backups, the secret key, and the agents file."""
+"""Backups, the secret key, the move to PostgreSQL, and the agents file."""
 
 import os
 import time
@@ -9,7 +9,6 @@ from typing import BinaryIO
 
 import click
 
-from hermit.cli import paths
 from hermit.cli.boot import as_operator, load_django
 
 
@@ -20,7 +19,7 @@ def backup(path: str, without_key: bool) -> None:
     """Copy all data to TARGET, a new file or a folder. Hermit may keep serving."""
     if path == "-":
         raise click.ClickException("A backup cannot go to standard output. Name a file or folder.")
-    target = paths.destination(path)
+    target = _destination(path)
     if target.is_dir():
         target /= time.strftime("hermit-%Y%m%d-%H%M%S.zip")
     with as_operator():
@@ -92,16 +91,41 @@ def rotate_key() -> None:
     click.echo("Everyone signs in again. Older backups still need the old key.")
 
 
+@click.command("move-to-postgres")
+def move() -> None:
+    """Move an embedded installation's data to PostgreSQL.
+
+    Stop Hermit, set HERMIT_DATABASE_URL and HERMIT_REDIS_URL, and keep HERMIT_HOME as it is.
+    """
+    load_django()
+    from hermit import environment, stores
+
+    stores.require("hermit move-to-postgres")
+    if not (environment.home() / environment.SQLITE_FILE).exists():
+        raise click.ClickException(
+            f"There is no embedded installation in {environment.home()}. Check HERMIT_HOME."
+        )
+    from hermit.operations import moving
+
+    moved = moving.move()
+    click.echo(f"Moved {moved.rows:,} rows and {moved.files:,} files.")
+    click.echo(f"The old database is kept as {moved.kept}.")
+    click.echo(
+        "Start `hermit serve` and `hermit worker`, each with this installation's secret key."
+    )
+
+
 @click.command()
 @click.argument("file", default="-")
 def export(file: str) -> None:
     """Write agents and channels as YAML, without secrets."""
-    target = paths.destination(file)
+    target = _destination(file)
     if file != "-" and target.is_dir():
         raise click.ClickException(f"{file} is a folder. Name a file, such as agents.yaml.")
     with as_operator():
         from agents.models import Agent
         from hermit import environment, installation
+        from hermit.disk import write_whole
         from hermit.operations.transfer import exporting
 
         own = (environment.SQLITE_FILE, "secret.key", "config.json")
@@ -112,7 +136,7 @@ def export(file: str) -> None:
         if file == "-":
             click.echo(content, nl=False)
         else:
-            paths.write_whole(target, content)
+            write_whole(target, content)
 
 
 @click.command("import")
@@ -144,3 +168,13 @@ def import_(file: BinaryIO, dry_run: bool, confirm: bool) -> None:
             click.echo(f"       Its token, shown only now: {outcome.token}")
     if dry_run:
         click.echo("This was a dry run, and nothing has changed.")
+
+
+def _destination(text: str) -> Path:
+    """A folder that exists, or a file's name in one. It takes text: `Path` drops a final slash."""
+    if not text.strip():
+        raise click.ClickException("The path is empty.")
+    folder = os.path.dirname(text) or "."
+    if not os.path.isdir(folder):
+        raise click.ClickException(f"There is no folder {folder}.")
+    return Path(text)

@@ -70,8 +70,8 @@ def _leave_shared_chats(sender: Sender, chats: QuerySet[Conversation]) -> int:
     if spoke_in:
         quotes.add_rules(sender.channel_id, quotes.ANSWERS)
     replies = in_public.exclude(reply="").values_list("reply", flat=True).distinct()
-    traces = _Traces(sender, names, [quotes.Words(reply) for reply in replies])
-    quoted_in = traces.remove(turns.filter(conversation__in=shared).exclude(sender_id=user_id))
+    remarks = _QuotedRemarks(sender, names, [quotes.Words(reply) for reply in replies])
+    quoted_in = remarks.remove(turns.filter(conversation__in=shared).exclude(sender_id=user_id))
     count = 0
     for chat_id in sorted(spoke_in | quoted_in):
         chat, here = shared.filter(id=chat_id), Turn.objects.filter(conversation=chat_id)
@@ -79,12 +79,12 @@ def _leave_shared_chats(sender: Sender, chats: QuerySet[Conversation]) -> int:
         chat.filter(speaker=user_id).update(speaker="*")
         count += _stop_and_erase(here.filter(sender_id=user_id))
         here.filter(status=Status.RUNNING).update(context=ERASED_CONTEXT)
-        traces.remove(here)  # again, for a turn that was running the first time
+        remarks.remove(here)  # again, for a turn that was running the first time
         chat.update(memory=None)
     return count
 
 
-class _Traces:
+class _QuotedRemarks:
     """Other people's turns keep the remark that they replied to, and a thread's past."""
 
     def __init__(self, sender: Sender, names: set[str], answers: list[quotes.Words]) -> None:
@@ -150,8 +150,7 @@ def _stop_and_erase(turns: QuerySet[Turn]) -> int:
 
     if pending:
         runtime.call(stop)
-    count = turns.count()
-    erase_turns(turns)
+    count = erase_turns(turns)
     if pending:
         runtime.call(resume)
     return count

@@ -61,7 +61,7 @@ class Expiry:
 
     def remove(self) -> Steps:
         turns, files, strangers, _ = self._before
-        yield from _among_turns(files, self._old_files, _unfile)
+        yield from _among_turns(files, self._old_files, _delete_files)
         yield from _among_turns(max(turns, strangers), self._old_row, erase_turns)
         yield from _among_turns(max(turns, strangers), self._old_text & ~_IS_EMPTIED, _empty)
 
@@ -139,7 +139,7 @@ def _in_batches(
         yield len(still)
 
 
-def _unfile(turns: QuerySet[Turn]) -> None:
+def _delete_files(turns: QuerySet[Turn]) -> None:
     for turn in turns.only("files"):
         for file in turn.stored_files:
             default_storage.delete(file["path"])

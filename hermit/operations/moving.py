@@ -3,7 +3,6 @@
 import os
 import subprocess
 import sys
-from collections.abc import Iterator
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -16,7 +15,7 @@ from django.db.models import AutoField, Model
 
 from agents.models import Agent, Installation
 from hermit import installation, stores
-from hermit.environment import BadSetting
+from hermit.environment import SQLITE_FILE, BadSetting
 from hermit.gateway.cluster import admission
 from hermit.logs import describe
 from hermit.vault import check_key
@@ -32,9 +31,7 @@ class Moved(NamedTuple):
 
 def move() -> Moved:
     """All or nothing: after a failure, the embedded installation is as it was."""
-    path = settings.HERMIT_HOME / "hermit.sqlite3"
-    if not path.exists():
-        raise BadSetting(f"There is no embedded installation in {settings.HERMIT_HOME}.")
+    path = settings.HERMIT_HOME / SQLITE_FILE
     with installation.data_folder(), admission.alone():
         _open_source(path)
         check_key(Installation.objects.using(SOURCE).get().key_fingerprint)
@@ -111,8 +108,9 @@ def _last_id(model: type[Model]) -> int:
 def _copy_files() -> int:
     if isinstance(default_storage, FileSystemStorage):
         return 0
-    count = 0
-    for name, path in _stored_files():
+    count, root = 0, Path(settings.MEDIA_ROOT)
+    for path in filter(Path.is_file, root.rglob("*")):
+        name = path.relative_to(root).as_posix()
         try:
             with path.open("rb") as content:
                 default_storage.save(name, File(content))
@@ -120,8 +118,3 @@ def _copy_files() -> int:
             raise BadSetting(f"{stores.STORAGE}: cannot copy {name}: {describe(error)}") from None
         count += 1
     return count
-
-
-def _stored_files() -> Iterator[tuple[str, Path]]:
-    root = Path(settings.MEDIA_ROOT)
-    return ((path.relative_to(root).as_posix(), path) for path in root.rglob("*") if path.is_file())

@@ -19,11 +19,11 @@ from agents.states import Move, Status
 from agents.store import withheld
 from hermit import environment, installation
 from hermit.changes import announce
+from hermit.disk import write_key
 from hermit.errors import Conflict, Invalid
 from hermit.operations import dumps
 from hermit.operations.backup import DATABASE, KEY, MANIFEST, PARTS, Manifest
 from hermit.operations.models import Alert
-from hermit.operations.rotation import write_key
 from hermit.vault import Vault, vault
 
 HELD_BACK = "It was unfinished in a restored backup, and may have been answered since."
@@ -56,14 +56,14 @@ def restore(source: Path, *, replace: bool, resume: bool) -> Restored:
             live = Path(connection.settings_dict["NAME"])
             connection.close()
             connection.settings_dict["NAME"] = (staged / DATABASE).rename(staged / live.name)
-            held_back = _settle(source, resume)
+            held_back = _prepare_restored(source, resume)
             connection.close()
             names += [f"{live.name}-wal", f"{live.name}-shm", live.name]
         else:
             if in_use:
                 dumps.dump(aside / "database.dump")
             dumps.load_into_postgresql(staged / DATABASE)
-            held_back = _settle(source, resume)
+            held_back = _prepare_restored(source, resume)
         if not environment.text("HERMIT_SECRET_KEY"):
             write_key(staged / KEY, key)
         for old, new in ((home, aside), (staged, home)):
@@ -112,7 +112,7 @@ def _key_for(manifest: Manifest, staged: Path) -> str:
     )
 
 
-def _settle(source: Path, resume: bool) -> int:
+def _prepare_restored(source: Path, resume: bool) -> int:
     """What was unsent then has usually been sent since, and what came after has been answered."""
     installation.migrate()
     with transaction.atomic():

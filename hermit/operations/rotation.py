@@ -1,8 +1,6 @@
 """Encrypting everything under a new secret key."""
 
-import os
 import secrets
-from pathlib import Path
 from typing import Any
 
 from django.apps import apps
@@ -13,6 +11,7 @@ from django.db import connection, transaction
 from agents.models import Installation
 from hermit import environment, installation
 from hermit.changes import announce
+from hermit.disk import write_key
 from hermit.errors import Invalid
 from hermit.vault import SealedField, Vault, check_key, vault
 
@@ -52,26 +51,11 @@ def rotate() -> int:
     return count
 
 
-def write_key(path: Path, key: str) -> None:
-    path.touch(0o600)
-    with path.open("w") as file:
-        file.write(key)
-        file.flush()
-        os.fsync(file.fileno())
-    if os.name == "posix":
-        folder = os.open(path.parent, os.O_RDONLY)
-        os.fsync(folder)
-        os.close(folder)
-
-
-def sealed_fields() -> list[SealedField]:
-    fields = (field for model in apps.get_models() for field in model._meta.local_fields)
-    return [field for field in fields if isinstance(field, SealedField)]
-
-
 def _reseal(old: Vault, new: Vault) -> int:
+    fields = (field for model in apps.get_models() for field in model._meta.local_fields)
+    sealed = [field for field in fields if isinstance(field, SealedField)]
     with transaction.atomic():
-        count = sum(_reseal_column(field, old, new) for field in sealed_fields())
+        count = sum(_reseal_column(field, old, new) for field in sealed)
         Installation.objects.update(key_fingerprint=new.fingerprint)
         Session.objects.all().delete()
         announce("installation.rotate_key")

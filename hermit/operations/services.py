@@ -55,7 +55,7 @@ class Alerts:
             self._bus.publish("alerts")
 
 
-class Housekeeping:
+class RetentionSweep:
     def __init__(self, tasks: Tasks, node: Node) -> None:
         self._node = node
         tasks.every(RETENTION_SECONDS, self._sweep)

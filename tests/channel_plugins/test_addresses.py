@@ -14,7 +14,7 @@ from pydantic import AnyUrl, BaseModel, Field, create_model
 from channel_plugins import configs
 from channel_plugins.configs import MASK
 from hermit import sdk
-from hermit.accounts.actors import OWNER, VIEWER, Actor
+from hermit.accounts.actors import Actor
 from hermit.api import common
 from hermit.errors import Forbidden, Invalid
 from hermit.sdk import Account, AwaitingUserInput, Begun, Config, Done, Secret, SetupField
@@ -83,7 +83,7 @@ async def listeners():
 @pytest.fixture
 def roles(monkeypatch):
     """The tokens `owner` and `viewer` stand for people with those roles."""
-    people = {role: Actor(role, grants={"bot": role}) for role in (OWNER, VIEWER)}
+    people = {role: Actor(role, grants={"bot": role}) for role in ("owner", "viewer")}
     for_token = common.for_token
     monkeypatch.setattr(common, "for_token", lambda token: people.get(token) or for_token(token))
 

@@ -7,7 +7,7 @@ from django.core.cache import caches
 from yarl import URL
 
 from channel_plugins.setup import sessions, wizard
-from hermit.accounts.actors import OWNER, VIEWER, Actor
+from hermit.accounts.actors import Actor
 from hermit.api import common
 from hermit.sdk import (
     AwaitingExternal,
@@ -27,7 +27,7 @@ GONE = {"kind": "error", "message": wizard.GONE.message}
 @pytest.fixture
 async def guided(hermit, chat, register, monkeypatch):
     """The tokens `owner` and `viewer` stand for people with those roles."""
-    people = {role: Actor(role, grants={"bot": role}) for role in (OWNER, VIEWER)}
+    people = {role: Actor(role, grants={"bot": role}) for role in ("owner", "viewer")}
     for_token = common.for_token
     monkeypatch.setattr(common, "for_token", lambda token: people.get(token) or for_token(token))
     caches["setup"].clear()
@@ -123,14 +123,14 @@ async def test_a_session_answers_only_its_agent_type_and_owner(hermit, guided, c
         (path.replace("/bot/", "/second/"), None),
         (path.replace("/chat/", "/other/"), None),
         (f"{SETUP}/1", None),
-        (path, OWNER),
+        (path, "owner"),
     ):
         assert await state(hermit, other, token=token) == GONE
         assert await state(hermit, other, {"password": PASSWORD}, token=token) == GONE
         await hermit.ok("DELETE", other, token=token)
 
     assert guided.steps == ["begin"]
-    assert (await hermit.call("GET", path, token=VIEWER)).status == 403
+    assert (await hermit.call("GET", path, token="viewer")).status == 403
     assert (await hermit.call("GET", path, token="")).status == 401
     assert (await state(hermit, path))["kind"] == "awaiting_user_input"
 
@@ -233,10 +233,10 @@ async def test_a_faulty_plugin_gives_an_error_state(hermit, guided, monkeypatch,
 
 
 async def test_only_admins_supply_addresses(hermit, guided):
-    path = await begin(hermit, token=OWNER)
+    path = await begin(hermit, token="owner")
     for where in (f"{SETUP}/begin", path):
         for key in ("api_base", "http_url", "proxy"):
-            refused = await hermit.call("POST", where, {key: "https://x.example"}, token=OWNER)
+            refused = await hermit.call("POST", where, {key: "https://x.example"}, token="owner")
             assert (refused.status, refused.body["error"]["field"]) == (403, key)
     assert guided.steps == ["begin"]
 
@@ -248,7 +248,7 @@ async def test_anyone_may_send_back_an_address_that_the_plugin_offered(hermit, g
 
     guided.begin = offer
     given = {"api_base": "https://eu.example", "greeting": "Ahoy", "how": "device"}
-    waiting = await state(hermit, await begin(hermit, token=OWNER), given, token=OWNER)
+    waiting = await state(hermit, await begin(hermit, token="owner"), given, token="owner")
     assert waiting["kind"] == "awaiting_external"
 
 

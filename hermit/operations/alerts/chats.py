@@ -1,16 +1,11 @@
 """Whose the chat for alerts is, and whether it may still get them."""
 
-import asyncio
-
 from django.db.models import Q, QuerySet
 
 from agents.models import Channel, Conversation, Sender, Turn
-from hermit import runtime
-from hermit.actions.turns import RESOLVE_SECONDS
-from hermit.gateway.app import Gateway
+from hermit.actions.turns import resolved_session
 from hermit.operations.models import Alert, AlertSettings
 from hermit.records.conversations import group_of
-from hermit.text import as_key
 
 BLOCKED = "The chat is blocked, so it gets no alerts."
 ERASED = "The chat's person or group was erased, so it gets no alerts."
@@ -61,7 +56,7 @@ def _readers(channel_id: str, to: str, ask_platform: bool) -> Q:
     if (
         ask_platform
         and not chats.exists()
-        and (session := _resolved(channel_id, min(ids, key=len)))
+        and (session := resolved_session(channel_id, min(ids, key=len)))
     ):
         ids.add(session)
         chats = named(channel_id, session)
@@ -75,19 +70,3 @@ def _readers(channel_id: str, to: str, ask_platform: bool) -> Q:
             theirs = Q(channel_user_id__in=wrote) | Q(channel_user_id__in=speaker)
             readers |= Q(theirs, kind=Sender.Kind.PERSON)
     return readers
-
-
-def _resolved(channel_id: str, to: str) -> str | None:
-    """The session that another name for a chat stands for, such as a phone number with its +."""
-
-    async def ask(gateway: Gateway) -> str | None:
-        running = await gateway.pool.channel(channel_id)
-        if not (running and running.handle and running.handle.resolve):
-            return None
-        try:
-            async with asyncio.timeout(RESOLVE_SECONDS):
-                return as_key((await running.handle.resolve(to)).session)
-        except Exception:
-            return None  # sending asks again, and reports it
-
-    return runtime.call(ask)

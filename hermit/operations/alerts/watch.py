@@ -57,18 +57,18 @@ def look() -> bool:
 
 
 def _channels(settings: AlertSettings, incidents: dict[str, Incident]) -> Iterator[Finding]:
-    now, patience = time.time(), settings.down_minutes * 60
+    now, delay = time.time(), settings.down_minutes * 60
     rows = Channel.objects.filter(enabled=True).exclude(channel_type=Channel.PANEL)
-    unwell = rows.exclude(runtime_status=Channel.Status.CONNECTED).select_related("agent")
-    for channel in unwell.defer("config", "agent__config", "agent__transcription"):
+    unconnected = rows.exclude(runtime_status=Channel.Status.CONNECTED).select_related("agent")
+    for channel in unconnected.defer("config", "agent__config", "agent__transcription"):
         incident = incidents.pop(channel.id, None)
         starting = channel.runtime_status == Channel.Status.STARTING
         if incident is None:
             incident = Incident(kind=Incident.Kind.CHANNEL, subject=channel.id, since=now)
             yield incident, "channel.down", None
         # The incident keeps the time, since a channel's own starts anew with each status.
-        elif not incident.told and now - incident.since >= patience:
-            if starting and now - channel.status_since < patience:
+        elif not incident.told and now - incident.since >= delay:
+            if starting and now - channel.status_since < delay:
                 continue
             name = f"{channel.agent.name} on {channel.label}"
             cause = channel.error or "It has not connected."
@@ -82,18 +82,18 @@ def _channels(settings: AlertSettings, incidents: dict[str, Incident]) -> Iterat
 
 def _turns(settings: AlertSettings, incidents: dict[str, Incident]) -> Iterator[Finding]:
     now, enough = time.time(), settings.failures
-    suspects = Q(id__in=incidents)
+    to_check = Q(id__in=incidents)
     agents: QuerySet[Agent] = Agent.objects.only("name")
     for status in FAILURES:
         newest = Turn.objects.filter(agent=OuterRef("id"), status=status).order_by("-id")
         agents = agents.alias(**{status.value: Subquery(newest.values("finished_at")[:1])})
-        suspects |= Q(**{f"{status.value}__gt": now - FRESH_SECONDS})
-    for agent in agents.filter(suspects):
+        to_check |= Q(**{f"{status.value}__gt": now - FRESH_SECONDS})
+    for agent in agents.filter(to_check):
         last = _last_ended(agent, enough)
         failed = [(at, reason) for at, status, reason in last if status in FAILURES]
         if incident := incidents.pop(agent.id, None):
-            calm = not failed or now - failed[0][0] >= settings.down_minutes * 60
-            if last and last[0][1] == Status.ANSWERED and calm:
+            is_over = not failed or now - failed[0][0] >= settings.down_minutes * 60
+            if last and last[0][1] == Status.ANSWERED and is_over:
                 yield incident, "turns.recovered", _ended(incident, "is answering again")
         elif len(failed) == enough and failed[0][0] > now - FRESH_SECONDS:
             count = f"its last {enough} messages" if enough > 1 else "its last message"

@@ -119,9 +119,9 @@ class Plan:
             self._found[given.agent_id] = _stored(given.agent_id)
             stored = Agent.objects.filter(id=given.agent_id).first()
             alike = Agent.objects.filter(id__iexact=given.agent_id).exclude(id__in=self._agents)
-            if stored is None and (twin := alike.first()):
+            if stored is None and (other := alike.first()):
                 message = (
-                    f"There is an agent {twin.id!r}. Write its id that way, or choose another."
+                    f"There is an agent {other.id!r}. Write its id that way, or choose another."
                 )
                 raise Invalid(message, field="agentId")
             agent = copy.copy(stored) or Agent(id=given.agent_id)
@@ -258,7 +258,7 @@ def _outcome(stored: Channel, channel: Channel, certain: bool) -> Outcome:
     else:
         doubt = ""
     if doubt and not certain:
-        raise Invalid(f"{doubt} {matching.way_out([stored])}")
+        raise Invalid(f"{doubt} {matching.advice([stored])}")
     outcome = Outcome(channel.agent_id, channel.label, UPDATE if changed else KEEP, changed)
     outcome.warning, outcome.channel_id = channels.dropped_by(channel) or None, channel.id
     return outcome

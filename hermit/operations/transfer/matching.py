@@ -52,18 +52,18 @@ def matches(
             if not found[number].row and bool(_text(entry, "label")) == labelled
         ]
 
-    def is_sole(entry: Section, rivals: list[tuple[int, Section]]) -> bool:
+    def is_sole(entry: Section, others: list[tuple[int, Section]]) -> bool:
         wanted = candidates(entry)
-        return len(wanted) == 1 and sum(wanted[0] in candidates(each) for _, each in rivals) == 1
+        return len(wanted) == 1 and sum(wanted[0] in candidates(each) for _, each in others) == 1
 
     _refuse_repeated_ids(entries)
     for number, entry in enumerate(entries):
         named = [r for r in free if r.id == _text(entry, "id") and _kind_of(r) == kind(entry)]
         take(number, named, certain=True)
     for labelled in (True, False):
-        rivals = unmatched(labelled)
-        sole = {number for number, entry in rivals if is_sole(entry, rivals)}
-        for number, entry in rivals:
+        others = unmatched(labelled)
+        sole = {number for number, entry in others if is_sole(entry, others)}
+        for number, entry in others:
             if number in sole:
                 # An id that is not found says that this may be another channel.
                 take(number, candidates(entry), certain=labelled and not _text(entry, "id"))
@@ -75,12 +75,12 @@ def matches(
         for _, entry in unmatched(labelled):
             if unclear := candidates(entry):
                 raise mistake(
-                    entry.line, f"It is not clear which channel this is. {way_out(unclear)}"
+                    entry.line, f"It is not clear which channel this is. {advice(unclear)}"
                 )
     return found
 
 
-def way_out(rows: list[Channel]) -> str:
+def advice(rows: list[Channel]) -> str:
     ids = " or ".join(f"`id: {row.id}` for {row.account_name or row.label}" for row in rows)
     return f"To change one that exists, add {ids}. To add a channel, give it a label of its own."
 

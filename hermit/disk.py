@@ -1,21 +1,9 @@
-"""Paths that commands write to. `Path` drops a final slash, so they are read as text."""
+"""Writing files so that a crash does not lose them."""
 
 import os
 import shutil
 import tempfile
 from pathlib import Path
-
-import click
-
-
-def destination(text: str) -> Path:
-    """A folder that exists, or a file's name in one."""
-    if not text.strip():
-        raise click.ClickException("The path is empty.")
-    folder = os.path.dirname(text) or "."
-    if not os.path.isdir(folder):
-        raise click.ClickException(f"There is no folder {folder}.")
-    return Path(text)
 
 
 def write_whole(path: Path, content: bytes) -> None:
@@ -32,3 +20,15 @@ def write_whole(path: Path, content: bytes) -> None:
         if path.exists():
             shutil.copymode(path, draft)
         draft.replace(path)
+
+
+def write_key(path: Path, key: str) -> None:
+    path.touch(0o600)
+    with path.open("w") as file:
+        file.write(key)
+        file.flush()
+        os.fsync(file.fileno())
+    if os.name == "posix":
+        folder = os.open(path.parent, os.O_RDONLY)
+        os.fsync(folder)
+        os.close(folder)
