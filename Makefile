@@ -19,7 +19,8 @@ test-quick: .venv/.development
 # What touches the database, again, as a one-node cluster.
 test-postgres: .venv/.development
 	TEST_DATABASE=postgresql $(PYTEST) $(ARGS) --ignore tests/gateway/cluster \
-		tests/gateway tests/api tests/accounts tests/records tests/operations
+		tests/gateway tests/api tests/accounts tests/records tests/operations \
+		tests/agents/store tests/agents/test_states.py tests/agents/test_migrations.py
 
 # What others wrote, to test against. Tests that lack one are skipped.
 peers: .venv/node/.installed .venv/synapse/.installed .venv/frameworks/.installed

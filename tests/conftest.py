@@ -3,6 +3,8 @@ import gc
 from dataclasses import replace
 from types import SimpleNamespace
 
+# It adds its defaults to the settings when first imported, and a test's own would take them along.
+import axes.conf  # noqa: F401
 import pytest
 from django.db import connections
 

@@ -6,6 +6,7 @@ import re
 from pathlib import Path
 
 import pytest
+from django.db import connections
 
 from agents import states
 from agents.models import Agent, Channel, Conversation, Turn
@@ -90,6 +91,7 @@ async def store(transactional_db):
     running = Store()
     yield running
     await running.close()
+    connections.close_all()
 
 
 def stored_state(turn):

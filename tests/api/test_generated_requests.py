@@ -1,12 +1,14 @@
 """schemathesis sends what the OpenAPI file allows, and much that it does not."""
 
 import asyncio
+import os
 import sys
 
 import pytest
 
 from tests.support.browser import operator
 from tests.support.furnished import furnish
+from tests.support.plugins import ROOT
 
 EXAMPLES = 12
 
@@ -32,6 +34,8 @@ async def test_no_request_breaks_the_server(sealed_off, chat, tmp_path, ids):
         *("--seed=1", f"--max-examples={EXAMPLES}", "--generation-database=none", "--no-shrink"),
         *("--suppress-health-check=all", "--request-timeout=60", *options),
         cwd=tmp_path,
+        # Where it keeps its tables of characters, which take seconds to make.
+        env=os.environ | {"HYPOTHESIS_STORAGE_DIRECTORY": str(ROOT / ".hypothesis")},
         stdout=asyncio.subprocess.PIPE,
         stderr=asyncio.subprocess.STDOUT,
     )

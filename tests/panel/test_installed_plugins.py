@@ -88,7 +88,7 @@ async def test_wechat(installed, tmp_path):
 
 
 async def test_a_new_channel_answers_with_no_edit_to_hermit(installed, scratch):
-    code, output = await scratch.run("channel", "new", "acme")
+    code, output = await scratch.run("channel", "new", "acme", "--shape", "reply")
     assert code == 0, output
     page = await installed("./hermit-channel-acme")
     await page.get_by_role("link", name="Acme").click()

@@ -22,7 +22,6 @@ from hermit.sdk.testing import until
 from tests.support import migrated
 from tests.support.ports import reserved_port
 
-free_port = reserved_port
 HERMIT = (sys.executable, "-m", "hermit")
 ENDED = "SELECT count(*), count(finished_at) FROM agents_turn WHERE agent_id = %s"
 

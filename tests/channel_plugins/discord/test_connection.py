@@ -6,7 +6,7 @@ from channel_plugins.discord import connection
 from hermit.sdk import Refused
 from hermit.sdk.testing import until
 from tests.fakes.discord import ANN, BOB, GENERAL, RANDOM, THREAD, dm
-from tests.support.gateway import free_port
+from tests.support.ports import reserved_port
 
 
 async def texts(channel, count):
@@ -53,7 +53,7 @@ async def test_fatal_close_codes_end_the_retries(channel, discord, code):
 
 
 async def test_a_dead_resume_address_gives_way_to_the_general_one(channel, discord):
-    discord.resume_url = f"ws://127.0.0.1:{free_port()}"
+    discord.resume_url = f"ws://127.0.0.1:{reserved_port()}"
     await channel.connect()
     discord.drop()
     discord.say("Hello")

@@ -7,7 +7,7 @@ from pathlib import Path
 import pytest
 
 from hermit.sdk.testing import until
-from tests.support.gateway import free_port
+from tests.support.ports import reserved_port
 from tests.support.programs import program
 
 PACKAGE = Path(__file__).parents[3] / ".venv/node/node_modules/telegram-test-api"
@@ -43,7 +43,7 @@ class Server:
 async def server():
     if not PACKAGE.exists():
         pytest.skip("telegram-test-api is not installed in .venv/node")
-    port, pipe = free_port(), asyncio.subprocess.PIPE
+    port, pipe = reserved_port(), asyncio.subprocess.PIPE
     child = await asyncio.create_subprocess_exec(
         program("node"), "-e", SCRIPT, PACKAGE, str(port), TOKEN, stdin=pipe, stdout=pipe
     )

@@ -7,7 +7,7 @@ import pytest
 
 from channel_plugins.telegram import connection, manifest, webhook
 from hermit.sdk.testing import Harness, until
-from tests.support.gateway import free_port
+from tests.support.ports import reserved_port
 
 
 @pytest.fixture
@@ -169,7 +169,7 @@ async def test_a_removed_webhook_is_set_again(hermit, telegram, connect, watchfu
 
 
 async def test_an_unreachable_webhook_is_shown(hermit, telegram, connect, watchful, settings):
-    settings.HERMIT_PUBLIC_URL = f"http://127.0.0.1:{free_port()}"
+    settings.HERMIT_PUBLIC_URL = f"http://127.0.0.1:{reserved_port()}"
     channel = await connect(mode="webhook")
     telegram.say("Hello")
     assert "Connection refused" in (await hermit.channel_becomes(channel, "retrying"))["error"]

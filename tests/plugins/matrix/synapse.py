@@ -15,7 +15,7 @@ from aiohttp import web
 from yarl import URL
 
 from hermit.sdk.testing import FakeServer, until
-from tests.support.gateway import free_port
+from tests.support.ports import reserved_port
 from tests.support.programs import program
 
 PROGRAMS = Path(__file__).parents[3] / ".venv/synapse/bin"
@@ -27,7 +27,7 @@ UPLOAD_LIMIT = 1024 * 1024
 async def run_synapse(folder, database=":memory:"):
     """Gives the homeserver's address."""
     command = [program("synapse_homeserver", path=str(PROGRAMS)), "-c", "config.yaml"]
-    port, free = free_port(), {"per_second": 10_000, "burst_count": 10_000}
+    port, free = reserved_port(), {"per_second": 10_000, "burst_count": 10_000}
     seed = base64.b64encode(os.urandom(32)).decode().rstrip("=")
     config = {
         "server_name": SERVER,

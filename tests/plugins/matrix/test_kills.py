@@ -2,23 +2,11 @@
 
 import asyncio
 
-import pytest
-
 from hermit.sdk.testing import until
 from tests.fakes.model import FakeModel
-from tests.support import services
 from tests.support.cluster import Cluster
 
 PACKAGES = '{"channelPackages": ["hermit-channel-matrix"]}'
-
-
-@pytest.fixture
-def database_and_redis():
-    try:
-        with services.Postgres() as postgres, services.Redis() as redis:
-            yield postgres.new_database(), redis.url
-    except services.NotInstalled as missing:
-        pytest.skip(str(missing))
 
 
 async def test_nothing_is_lost_repeated_or_reordered(process, bot, relay, ann):
@@ -100,10 +88,8 @@ async def test_nothing_is_lost_repeated_or_reordered(process, bot, relay, ann):
     assert bot.config["access_token"].encode() not in stored
 
 
-async def test_the_keys_follow_the_channel_to_another_server(
-    tmp_path, database_and_redis, bot, ann
-):
-    async with FakeModel() as model, Cluster(tmp_path, *database_and_redis) as cluster:
+async def test_the_keys_follow_the_channel_to_another_server(tmp_path, database, redis, bot, ann):
+    async with FakeModel() as model, Cluster(tmp_path, database, redis.url) as cluster:
         cluster.files = {"config.json": PACKAGES}
         first, _ = await cluster.start(servers=1, workers=1)
         await first.add_agent(backend="openai", config=model.config)
