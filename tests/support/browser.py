@@ -68,7 +68,14 @@ async def chromium():
 
 
 @pytest.fixture
-async def browse(chromium):
+def servers_first(request):
+    """So that pages close before their server stops: a live page logs a request that fails."""
+    for name in {"hermit", "process", "scratch"}.intersection(request.fixturenames):
+        request.getfixturevalue(name)
+
+
+@pytest.fixture
+async def browse(chromium, servers_first):
     """`await browse(url, operator)` gives a page in a browser of its own; paths are relative."""
     contexts, errors = [], []
 

@@ -35,7 +35,7 @@ def _rank(item):
     return next(ranks, len(PROGRAMS))
 
 
-@pytest.hookimpl(tryfirst=True)
+@pytest.hookimpl(wrapper=True)
 def pytest_collection_modifyitems(config, items):
     for item in items:
         for name in set(ONE_WORKER).intersection(item.fixturenames):
@@ -43,6 +43,7 @@ def pytest_collection_modifyitems(config, items):
     if config.option.quick:
         config.hook.pytest_deselected(items=[i for i in items if _rank(i) < len(PROGRAMS)])
         items[:] = [item for item in items if _rank(item) == len(PROGRAMS)]
+    yield  # pytest-django sorts them too
     if hasattr(config, "workerinput"):
         # So that no worker is left alone with a long one. One with its own timeout is the longest.
         items.sort(key=lambda item: (not item.get_closest_marker("timeout"), _rank(item)))

@@ -12,6 +12,9 @@ from agents.store import commits, transactions
 from hermit import stores
 from hermit.gateway.cluster import members
 from hermit.sdk import StorageError
+from tests.support.stores import empty_database
+
+pytestmark = empty_database
 
 TABLES = """
 CREATE TABLE agents_conversation (id bigint, channel_id text, account text, session text, n int);
