@@ -1,0 +1,1 @@
+"""Loads under which Hermit must keep answering. Each module lists its own in `LOADS`."""
