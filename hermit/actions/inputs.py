@@ -10,6 +10,8 @@ from pydantic import (
     Field,
     StringConstraints,
     ValidationError,
+    ValidatorFunctionWrapHandler,
+    WrapValidator,
 )
 from pydantic.alias_generators import to_camel
 
@@ -28,8 +30,29 @@ def _not_blank(text: str) -> str:
     return clean
 
 
+def _explained(advice: str) -> WrapValidator:
+    """For a pattern, which tells a person nothing."""
+
+    def check(value: Any, validate: ValidatorFunctionWrapHandler) -> Any:
+        try:
+            return validate(value)
+        except ValidationError:
+            raise ValueError(advice) from None
+
+    return WrapValidator(check)
+
+
 Name = Annotated[str, Field(max_length=200), AfterValidator(one_line)]
-Key = Annotated[str, StringConstraints(strip_whitespace=True, pattern=r"^[\w-]{1,64}$")]
+Key = Annotated[
+    str,
+    StringConstraints(strip_whitespace=True, pattern=r"^[\w-]{1,64}$"),
+    _explained("Use 1 to 64 letters, digits, - and _, with no spaces."),
+]
+AgentId = Annotated[
+    str,
+    StringConstraints(strip_whitespace=True, pattern=AGENT_ID),
+    _explained("Use up to 64 letters, digits, - and _, starting with a letter or digit."),
+]
 MessageText = Annotated[str, Field(max_length=MAX_TEXT), AfterValidator(_not_blank)]
 Count = Annotated[int, Field(ge=0, le=1_000_000)]
 
@@ -62,7 +85,7 @@ class AgentChange(Input):
 
 
 class NewAgent(AgentChange):
-    agent_id: Annotated[str, StringConstraints(strip_whitespace=True, pattern=AGENT_ID)]
+    agent_id: AgentId
     backend: Key
 
 

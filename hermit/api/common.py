@@ -56,9 +56,8 @@ def read_object(body: bytes) -> dict[str, Any]:
     raise Invalid("The body is not a JSON object.", field="body")
 
 
-def invalid_field(path: Sequence[object], message: str) -> Invalid:
-    """From one of pydantic's errors."""
-    return Invalid(describe(message.removeprefix("Value error, ")), field=".".join(map(str, path)))
+def invalid_field(path: Sequence[str], message: str) -> Invalid:
+    return Invalid(describe(message), field=".".join(path) or "body")
 
 
 def headers_for(problem: Problem) -> dict[str, str]:

@@ -31,7 +31,7 @@ from hermit.api.common import Bearer, headers_for, invalid_field, no_token, read
 from hermit.api.detach import as_problem
 from hermit.errors import Invalid, NotFound, Problem, WrongMethod
 from hermit.logs import describe
-from hermit.sdk import StorageError
+from hermit.sdk import StorageError, mistakes
 
 log = logging.getLogger("hermit.api")
 
@@ -75,12 +75,11 @@ def _bad_body(request: HttpRequest, error: Exception) -> HttpResponse:
 
 @api.exception_handler(ValidationError)
 def _bad_field(request: HttpRequest, error: ValidationError) -> HttpResponse:
-    first = error.errors[0]
-    where, *path = first["loc"]
+    (where, *path), message = mistakes.first(error.errors)
     if where == "path":
         return refuse(request, NotFound("There is nothing with this id."))
     field = path[1:] if where == "body" else path
-    return refuse(request, invalid_field(field or [where], first["msg"]))
+    return refuse(request, invalid_field(field or [where], message))
 
 
 @api.exception_handler(StorageError)

@@ -28,7 +28,7 @@ from hermit.gateway.inbound.ingest import Receipt
 from hermit.gateway.sessions.feed import Event, Feed, message_id_of
 from hermit.orm import run_orm
 from hermit.raw_asgi import Application, Receive, Scope, Send
-from hermit.sdk import Group, Message, Response, Sender
+from hermit.sdk import Group, Message, Response, Sender, mistakes
 from hermit.text import storable
 from hermit.vault import digest
 
@@ -130,8 +130,7 @@ def _validated(model: type[Model], values: dict[str, Any]) -> Model:
     try:
         return model.model_validate(values)
     except ValidationError as error:
-        first = error.errors()[0]
-        raise invalid_field(first["loc"] or ["body"], first["msg"]) from None
+        raise invalid_field(*mistakes.first(error.errors())) from None
 
 
 def _message(session: Session, body: MessageIn, is_group: bool) -> Message:

@@ -73,7 +73,7 @@ def edit(request: Request, agent_id: str = "") -> HttpResponse:
         try:
             saved = _save(agent, edit, parts, admin)
         except Problem as problem:
-            mark(_in_plain_words(problem), *parts.values())
+            mark(problem, *parts.values())
             _drop_lost_masks(parts["config"], parts["transcription"])
         else:
             message = "Saved." if agent_id else f"{saved.name} is ready."
@@ -185,12 +185,6 @@ def _free_id(name: str) -> str:
     taken = set(Agent.objects.filter(id__startswith=stem).values_list("id", flat=True))
     numbered = (f"{stem}-{number}" for number in range(2, len(taken) + 2))
     return next(each for each in (stem, *numbered) if each not in taken)
-
-
-def _in_plain_words(problem: Problem) -> Problem:
-    if problem.field == "agentId" and "pattern" in problem.message:
-        problem.message = "Use up to 64 letters, digits, - and _, starting with a letter or digit."
-    return problem
 
 
 def _discover(request: Request, agent: Agent, backend: AgentBackend, form: Form) -> str:

@@ -8,7 +8,7 @@ from pydantic import AfterValidator, BaseModel, BeforeValidator, ConfigDict, Fie
 from pydantic_core import core_schema
 from yarl import URL
 
-from hermit.sdk import proxies
+from hermit.sdk import mistakes, proxies
 from hermit.sdk.errors import Refused
 
 Model = TypeVar("Model", bound=BaseModel)
@@ -160,9 +160,8 @@ def parse(model: type[Model], values: Mapping[str, Any]) -> Model:
     try:
         return model.model_validate(values)
     except ValidationError as error:
-        first = error.errors()[0]
-        field = str(first["loc"][0]) if first["loc"] else None
-        raise Refused(first["msg"].removeprefix("Value error, "), field=field) from None
+        path, message = mistakes.first(error.errors())
+        raise Refused(message, field=path[0] if path else None) from None
 
 
 def filled_in(input: Mapping[str, Any]) -> dict[str, str]:
