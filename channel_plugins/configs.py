@@ -15,7 +15,7 @@ from channel_plugins.shapes import Shape
 from hermit import logs
 from hermit.errors import Forbidden, Invalid, TooLarge
 from hermit.scrubber import Protection
-from hermit.sdk import ChannelManifest
+from hermit.sdk import ChannelManifest, mistakes
 
 MAX_CONFIG_BYTES = 256 << 10
 ADMINS_ONLY = "Only an admin can set this, since it decides what Hermit connects to."
@@ -105,9 +105,7 @@ def address_keys(model: Model, values: Mapping[str, Any] | None = None) -> set[s
 
 
 def masked(model: Model, values: Mapping[str, Any]) -> Values:
-    shown = dict(values)
-    for key in address_keys(model) & shown.keys():
-        shown[key] = credentials.masked_address(shown[key])
+    shown = {key: credentials.masked_address(value) for key, value in values.items()}
     return shown | {key: MASK for key in secret_keys(model, values) if values[key] is not None}
 
 
@@ -143,12 +141,8 @@ def parse_channel(manifest: ChannelManifest, values: Mapping[str, Any]) -> Any:
 
 
 def invalid(error: ValidationError) -> Invalid:
-    problems = error.errors()
-    # A misspelt key also shows as a missing one; the misspelling is the cause.
-    first = next((p for p in problems if p["type"] == "extra_forbidden"), problems[0])
-    wording = {"missing": "This is required.", "extra_forbidden": "There is no such setting."}
-    message = wording.get(first["type"]) or first["msg"].removeprefix("Value error, ")
-    return Invalid(logs.describe(message), field=".".join(map(str, first["loc"])) or "config")
+    path, message = mistakes.first(error.errors())
+    return Invalid(logs.describe(message), field=".".join(path) or "config")
 
 
 def revise(
@@ -185,7 +179,7 @@ def unmasked(model: Model, old: Mapping[str, Any], given: Mapping[str, Any]) -> 
     for key in sorted(secret_keys(model, fresh)):
         if isinstance(fresh[key], str) and MASK[:2] in fresh[key]:
             raise Invalid("Remove the dots that stood for the old value.", field=key)
-    for key in sorted(address_keys(model) & fresh.keys()):
+    for key in sorted((address_keys(model) | hidden_keys(model, old)) & fresh.keys()):
         if MASK[:2] in str(fresh[key]):
             raise Invalid("It changed, so enter the part behind the dots again.", field=key)
     return fresh

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from typing import Any
 from urllib.parse import unquote, unquote_plus
 
-from channel_plugins import addresses
+from channel_plugins import addresses, path_secrets
 from channel_plugins.shapes import Shape, words
 from hermit.sdk import unpasted
 
@@ -41,7 +41,7 @@ def found(name: str, shape: Shape, value: Any) -> Iterator[str]:
 
 
 def masked_address(value: Any) -> Any:
-    """A URL without its password and the values of its query. Anything else is left as it is."""
+    """A URL without its password, its path's secrets and its query's values. Other text stays."""
     if isinstance(value, list):
         return [masked_address(item) for item in value]
     if isinstance(value, dict):
@@ -49,7 +49,9 @@ def masked_address(value: Any) -> Any:
     if not (isinstance(value, str) and (url := _URL.fullmatch(value))):
         return value
     spans = [url.span("password")] if url["password"] else []
-    for start, end in reversed(spans + [each.span("value") for each in _parameters(value)]):
+    spans += [each.span for each in path_secrets.found(value)]
+    spans += [each.span("value") for each in _parameters(value)]
+    for start, end in reversed(spans):
         value = value[:start] + MASK + value[end:]
     return value
 
@@ -60,17 +62,15 @@ def _seems_secret(name: str, shape: Shape, text: str) -> bool:
         return False
     if _SECRET_NAME.search(spaced):
         return True
-    if _URL.fullmatch(text):  # A webhook's address may be its only credential.
-        return any(
-            len(part) >= 16 and _RANDOM.fullmatch(part)
-            for part in text.partition("?")[0].split("/")[3:]
-        )
-    return bool(_RANDOM.fullmatch(text)) and not addresses.is_address(name, shape)
+    is_place = _URL.fullmatch(text) or addresses.is_address(name, shape)
+    return bool(_RANDOM.fullmatch(text)) and not is_place
 
 
 def _in_address(url: str) -> Iterator[str]:
     if (parts := _URL.fullmatch(url)) and (password := parts["password"]):
         yield from (password, unquote(password))
+    for secret in path_secrets.found(url):
+        yield from (secret.telltale, unquote(secret.telltale))
     for parameter in _parameters(url):
         name, value = parameter["name"] or "", parameter["value"]
         if _SECRET_NAME.search(" ".join(words(name))) or _RANDOM.fullmatch(value):

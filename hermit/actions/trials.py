@@ -4,7 +4,7 @@ import asyncio
 import secrets
 import time
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cache
 from typing import Annotated, Any
 
@@ -13,6 +13,7 @@ from pydantic import BaseModel, create_model
 from agents import backends
 from agents.models import Agent
 from channel_plugins import configs
+from channel_plugins.credentials import masked_address
 from hermit import runtime
 from hermit.errors import Invalid
 from hermit.gateway.answer import Answer
@@ -91,11 +92,15 @@ def discover(
 
     with configs.protect(model, clean):
         try:
-            return runtime.call_out(in_time)
+            found = runtime.call_out(in_time)
         except TimeoutError:
             raise Invalid(f"The server did not answer within {DISCOVERY_SECONDS} s.") from None
         except Exception as error:
             raise Invalid(describe(error), field=getattr(error, "field", None)) from None
+    # A suggestion may be made from a stored address, whose secret the asker has not seen.
+    unseen = configs.hidden_keys(model, stored) - configs.unmasked(model, stored, given).keys()
+    shown = {k: masked_address(v) if k in unseen else v for k, v in found.values.items()}
+    return replace(found, values=shown)
 
 
 @cache

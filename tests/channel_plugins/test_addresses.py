@@ -236,7 +236,7 @@ class Function(FakeServer):
         return web.Response(status=404, text=f"No {request.raw_path} ({request.query['code']})")
 
 
-async def test_a_secret_in_an_address_is_used_and_never_shown(hermit, chat, roles, browse):
+async def test_a_secret_in_a_query_is_used_and_never_shown(hermit, chat, roles, browse):
     async with Function() as function:
         url = f"{function.url}/run?api-version=2024-10-21&code={quote(CODE)}"
         shown = f"{function.url}/run?api-version=2024-10-21&code={MASK}"

@@ -114,6 +114,25 @@ async def test_an_alert_is_given_up_in_the_end(hermit, channel, receiver, monkey
     await until(Alert.objects.filter(status="failed").exists)
 
 
+@pytest.mark.parametrize(("answer", "status"), [(503, "failed"), (204, "sent")])
+async def test_an_alert_that_is_given_up_during_an_attempt_does_not_wait_again(
+    hermit, monkeypatch, answer, status
+):
+    path = "/api/settings/alerts"
+    monkeypatch.setattr(services.Alerts, "_send", lambda *_: asyncio.sleep(0))
+
+    class SwitchesOff(FakeServer):
+        async def handle(self, request):
+            await hermit.ok("PATCH", path, {"webhookUrl": None})
+            return web.Response(status=answer)
+
+    async with SwitchesOff() as server:
+        await hermit.ok("PATCH", path, {"webhookUrl": server.url})
+        Alert.objects.create(type="test", text="Hi", destination="webhook")
+        assert await run_orm(lambda: outbox.send_next("webhook"))
+    assert Alert.objects.get().status == status
+
+
 async def test_turns_that_keep_failing(hermit, chat, agent, channel, receiver):
     for count, fails in enumerate([True, True, False, True, True], 1):
         if fails:
@@ -162,10 +181,11 @@ async def test_settings(hermit, channel, receiver):
     assert (await hermit.call("POST", "/api/alerts/test")).status == 409
 
 
-async def test_a_secret_in_the_webhooks_address_is_not_shown(hermit, receiver):
-    path, url = "/api/settings/alerts", f"{receiver.url}/hook?code=the-function-key"
+@pytest.mark.parametrize("secret", ["?code=the-function-key", "/8sKq3ZpV0wXc7LmN4tRb"])
+async def test_a_secret_in_the_webhooks_address_is_not_shown(hermit, receiver, secret):
+    path, url = "/api/settings/alerts", f"{receiver.url}/hook{secret}"
     shown = (await hermit.ok("PATCH", path, {"webhookUrl": url}))["webhookUrl"]
-    assert "the-function-key" not in shown
+    assert secret not in shown
     assert (await hermit.ok("PATCH", path, {"webhookUrl": shown}))["webhookSecret"] is None
     moved = await hermit.call("PATCH", path, {"webhookUrl": shown.replace("/hook", "/other")})
     assert moved.status == 400 and AlertSettings.current().webhook["url"] == url

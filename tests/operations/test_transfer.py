@@ -7,6 +7,8 @@ from agents.models import Agent, Channel, Installation
 from hermit.errors import Invalid
 from hermit.operations.transfer import document
 from hermit.sdk import Account
+from hermit.sdk.testing import until
+from tests.fakes.telegram import FakeTelegram
 
 FILE = """\
 agents:
@@ -224,6 +226,25 @@ async def test_replacing_a_named_bot_asks_while_replies_wait(hermit, chat, agent
     assert bots() == ["other"]
 
 
+async def test_the_command_drops_waiting_replies_only_with_confirm(process, model, tmp_path):
+    await process.start()
+    async with FakeTelegram() as first, FakeTelegram(7000002, "second_bot") as second:
+        await process.add_agent(backend="openai", config=model.config)
+        row = await process.add_channel("telegram", first.config())
+        model.will_pause("")
+        first.say("Hi")
+        await until(lambda: model.running)
+        document = yaml.safe_load(await process.ok("GET", "/api/export"))
+        document["agents"][0]["channels"][0]["config"] = second.config()
+        (tmp_path / "agents.yaml").write_text(yaml.dump(document))
+
+        code, output = await process.run("import", "agents.yaml")
+        assert code == 1 and "1 waiting reply" in output and "add --confirm." in output
+        assert (await process.ok("GET", process.path(row)))["accountName"] == "@hermit_test_bot"
+        assert (await process.run("import", "agents.yaml", "--confirm"))[0] == 0
+        assert (await process.ok("GET", process.path(row)))["accountName"] == "@second_bot"
+
+
 async def test_a_change_made_while_credentials_are_tried_is_not_undone(
     hermit, chat, channel, register, load
 ):
@@ -237,8 +258,9 @@ async def test_a_change_made_while_credentials_are_tried_is_not_undone(
     assert "Nothing was imported" in answer["error"]["message"]
 
 
-async def test_a_secret_in_an_address_is_not_exported(hermit, load):
-    address = "http://127.0.0.1:1/api/run?code=the-function-key"
+@pytest.mark.parametrize("path", ["run?code=the-function-key", "webhook/7-the-function-key/chat"])
+async def test_a_secret_in_an_address_is_not_exported(hermit, load, path):
+    address = f"http://127.0.0.1:1/api/{path}"
     await hermit.add_agent(backend="http", config={"url": address})
     login = "imaps://me:the-function-key@mail.example"
     await hermit.add_channel("chat", {"api_base": address, "greeting": login})

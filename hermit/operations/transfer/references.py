@@ -5,19 +5,13 @@ from collections.abc import Mapping
 from typing import Any
 
 from channel_plugins import configs
-from channel_plugins.credentials import masked_address
 
 _REFERENCE = re.compile(r"(\$+)\{([A-Za-z_][A-Za-z0-9_]*)\}")
 
 
 def variable_keys(model: configs.Model, values: Mapping[str, Any]) -> set[str]:
-    """The secrets, and any address with one in it, even in a field declared as plain text."""
-    hidden = configs.hidden_keys(model, values)
-    return {
-        key
-        for key, value in values.items()
-        if value is not None and (key in hidden or masked_address(value) != value)
-    }
+    """The secrets that are set, and the addresses that carry one."""
+    return {key for key in configs.hidden_keys(model, values) if values[key] is not None}
 
 
 def name_in(value: Any) -> str | None:

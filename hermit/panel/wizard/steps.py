@@ -10,6 +10,7 @@ from django.http import HttpResponse, HttpResponseBase
 from django.urls import reverse
 
 from channel_plugins import configs
+from channel_plugins.credentials import masked_address
 from channel_plugins.setup.sessions import Scope
 from channel_plugins.setup.wizard import Step, Wizard
 from hermit import runtime
@@ -22,7 +23,7 @@ from hermit.panel.forms import Form, mark, marking
 from hermit.panel.pages import Request, View, action, consent, go, page
 from hermit.panel.wizard.configure import Subject, address_form
 from hermit.panel.wizard.qr import qr_image
-from hermit.sdk import AwaitingExternal, AwaitingUserInput, Done, SetupError
+from hermit.sdk import AwaitingExternal, AwaitingUserInput, Done, SetupError, SetupField
 from hermit.vault import digest
 
 T = TypeVar("T")
@@ -75,24 +76,40 @@ class Flow:
         return self.show(step.session_id, state.kind, **context)
 
     def form(self, asked: AwaitingUserInput) -> Form:
+        form = for_setup(asked.fields)
+        for spec in asked.fields:
+            field = form[spec.key]
+            if self._is_locked(spec):
+                field.field.readonly = not spec.options
+                field.help_text = f"{spec.help} Only an admin can set this.".strip()
+            form.initial[spec.key] = self._masked(self._initial(spec))
+        return form
+
+    def unmasked(self, asked: AwaitingUserInput, given: dict[str, str]) -> dict[str, str]:
+        """An address that came back as it was shown gets its secret again."""
+        initial = {spec.key: self._initial(spec) for spec in asked.fields}
+        return given | {k: v for k, v in initial.items() if given[k] == self._masked(v)}
+
+    def _initial(self, asked: SetupField) -> str:
         """Public values of the channel fill the fields that have their key or their title."""
-        model, stored = self.subject.manifest.config_model, self.subject.stored
+        if asked.default or self._is_locked(asked):
+            return asked.default
+        stored = self.subject.stored
         known = {
             name: str(stored[spec.key])
-            for spec in configs.fields(model)
+            for spec in configs.fields(self.subject.manifest.config_model)
             if not spec.secret and stored.get(spec.key)
             for name in (spec.label, spec.key)
         }
-        form = for_setup(asked.fields)
-        addresses = configs.address_keys(model, {spec.key: spec.default for spec in asked.fields})
-        for spec in asked.fields:
-            field = form[spec.key]
-            if spec.key in addresses and not self.request.actor.is_admin:
-                field.field.readonly = not spec.options
-                field.help_text = f"{spec.help} Only an admin can set this.".strip()
-            elif not spec.default:
-                form.initial[spec.key] = known.get(spec.key) or known.get(spec.label, "")
-        return form
+        return known.get(asked.key) or known.get(asked.label, "")
+
+    def _masked(self, text: str) -> str:
+        return masked_address(text) if text in self.subject.stored.values() else text
+
+    def _is_locked(self, asked: SetupField) -> bool:
+        model = self.subject.manifest.config_model
+        is_address = asked.key in configs.address_keys(model, {asked.key: asked.default})
+        return is_address and not self.request.actor.is_admin
 
     def save(self, session_id: str) -> HttpResponse:
         try:
@@ -183,7 +200,7 @@ def submit(request: Request, agent_id: str, channel_type: str, session_id: str) 
     step, problem = flow.run(Wizard.peek, session_id), None
     if step.form:
         answered = flow.form(step.form).bind(request.POST)
-        given = answered.read()
+        given = flow.unmasked(step.form, answered.read())
         offered = [field.name for field in answered if field.initial and not field.field.readonly]
         emptied = [key for key in offered if not given[key].strip()]
         try:
