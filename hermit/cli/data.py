@@ -16,12 +16,14 @@ from hermit.cli.boot import as_operator, load_django
 @click.argument("path", metavar="[TARGET]", default=".")
 @click.option("--without-key", is_flag=True, help="Leave the secret key out.")
 def backup(path: str, without_key: bool) -> None:
-    """Copy all data to TARGET, a new file or a folder. Hermit may keep serving."""
+    """Copy all data to TARGET, a folder or a new .zip file. Hermit may keep serving."""
     if path == "-":
         raise click.ClickException("A backup cannot go to standard output. Name a file or folder.")
     target = _destination(path)
     if target.is_dir():
         target /= time.strftime("hermit-%Y%m%d-%H%M%S.zip")
+    elif not target.suffix:
+        raise click.ClickException(f"There is no folder {path}. To name a file, end it in .zip.")
     with as_operator():
         from hermit.operations.backup import make
 

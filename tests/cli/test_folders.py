@@ -81,6 +81,7 @@ async def test_a_plugin_before_the_first_start_makes_no_installation(scratch):
     ("command", "path", "words"),
     [
         ("backup", "missing/", "no folder missing"),
+        ("backup", "missing", "no folder missing"),
         ("backup", "", "empty"),
         ("backup", "-", "standard output"),
         ("export", "missing/", "no folder missing"),

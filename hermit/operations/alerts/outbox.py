@@ -58,7 +58,10 @@ def send_next(destination: str) -> bool:
     if alert is None or alert.due_at > time.time():
         return False
     _attempt(alert, AlertSettings.current(), last=time.time() - alert.at > LIFETIME)
-    alert.save()
+    # It may have been given up meanwhile, and only its arrival changes that.
+    rows = Alert.objects.all() if alert.status == Alert.Status.SENT else waiting
+    outcome = ("status", "error", "attempts", "due_at", "turn_id")
+    rows.filter(id=alert.id).update(**{name: getattr(alert, name) for name in outcome})
     return True
 
 
