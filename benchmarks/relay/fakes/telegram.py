@@ -1,16 +1,12 @@
-"""A fake Telegram Bot API and a fake OpenAI-compatible model on one loopback port."""
-
-from __future__ import annotations
+"""A fake Telegram Bot API."""
 
 import asyncio
 import html
 import itertools
 import json
 import re
-import socket
 import time
-from collections import Counter, defaultdict
-from collections.abc import Callable
+from collections import defaultdict
 from contextlib import suppress
 from dataclasses import dataclass, field
 from typing import Any
@@ -19,10 +15,9 @@ from urllib.parse import urlsplit
 import aiohttp
 from aiohttp import web
 
-Json = dict[str, Any]
+from benchmarks.relay.fakes.calls import END_MARKER, Call, Json
 
 TOKEN = "1000001:relayrelayrelayrelayrelayrelayrelay"
-MODEL = "relay-model"
 TEXT_LIMIT = 4096
 RICH_TEXT_LIMIT = 32768
 MAX_UPDATES = 100
@@ -30,12 +25,6 @@ MAX_POLL_SECONDS = 50
 MAX_CONNECTIONS = 40
 WEBHOOK_ATTEMPTS = 1200
 WEBHOOK_RETRY_SECONDS = 0.1
-CHUNKS = 20
-
-# Letters and digits only, so markers survive Markdown and HTML escaping.
-MARKER = re.compile(r"mark(\d+)x")
-END_MARKER = re.compile(r"done(\d+)x")
-FILLER = " ".join(["the quick brown fox jumps over one lazy old dog"] * 4)
 
 
 class ApiError(Exception):
@@ -46,17 +35,6 @@ class ApiError(Exception):
         self.body: Json = {"ok": False, "error_code": status, "description": description}
         if retry_after is not None:
             self.body["parameters"] = {"retry_after": retry_after}
-
-
-@dataclass(slots=True)
-class Call:
-    """One request from the target. Times here are `time.monotonic()`."""
-
-    at: float
-    token: str
-    method: str
-    params: Json
-    status: int = 0  # stays 0 until answered
 
 
 @dataclass(slots=True)
@@ -319,112 +297,3 @@ class Telegram:
                 return 200 <= response.status < 300
         except (aiohttp.ClientError, TimeoutError):
             return False
-
-
-class Model:
-    """Answers `<markers> <text> <end markers>` in 20 chunks."""
-
-    def __init__(self) -> None:
-        self.text: str | Callable[[Json], str] = FILLER  # a callable gets the request body
-        self.chunks = CHUNKS
-        self.chunk_delay = 0.0
-        self.calls: list[Call] = []
-        self.asked: Counter[int] = Counter()  # requests per `Ask.number`
-        self.active = 0  # answers being generated now
-        self._faults: list[int] = []
-
-    def fail(self, status: int, times: int = 1) -> None:
-        """Refuse the next `times` completions."""
-        self._faults += [status] * times
-
-    async def handle(self, request: web.BaseRequest) -> web.StreamResponse:
-        raw = await request.read()
-        body = json.loads(raw)
-        status = self._faults.pop(0) if self._faults else 200
-        key = request.headers.get("Authorization", "").removeprefix("Bearer ")
-        self.calls.append(Call(time.monotonic(), key, "chat.completions", body, status))
-        if status != 200:
-            error = {"error": {"message": "Injected failure", "type": "server_error"}}
-            return web.json_response(error, status=status, headers={"Retry-After": "1"})
-        answer = self._answer(body)
-        head = {"id": f"c{len(self.calls)}", "created": int(time.time()), "model": MODEL}
-        usage = {"prompt_tokens": len(raw) // 4, "completion_tokens": len(answer) // 4}
-        usage["total_tokens"] = sum(usage.values())
-        self.active += 1
-        try:
-            if body.get("stream"):
-                return await self._stream(request, head, answer, usage)
-            await asyncio.sleep(self.chunk_delay * self.chunks)
-            message = {"role": "assistant", "content": answer}
-            choices = [{"index": 0, "message": message, "finish_reason": "stop"}]
-            return web.json_response(
-                {**head, "object": "chat.completion", "choices": choices, "usage": usage}
-            )
-        finally:
-            self.active -= 1
-
-    def _answer(self, body: Json) -> str:
-        # Some gateways quote history or append context as user messages, so take the last
-        # user message that has a marker not yet answered in this conversation.
-        answered = set(END_MARKER.findall(str(body["messages"])))
-        users = (str(m.get("content")) for m in reversed(body["messages"]) if m["role"] == "user")
-        found = ([n for n in MARKER.findall(text) if n not in answered] for text in users)
-        numbers = [int(n) for n in dict.fromkeys(next(filter(None, found), []))]
-        self.asked.update(numbers)
-        text = self.text(body) if callable(self.text) else self.text
-        return " ".join([*(f"mark{n}x" for n in numbers), text, *(f"done{n}x" for n in numbers)])
-
-    async def _stream(
-        self, request: web.BaseRequest, head: Json, answer: str, usage: Json
-    ) -> web.StreamResponse:
-        def event(delta: Json, finish: str | None = None, **extra: Any) -> bytes:
-            choices = [{"index": 0, "delta": delta, "finish_reason": finish}]
-            chunk = {**head, "object": "chat.completion.chunk", "choices": choices, **extra}
-            return f"data: {json.dumps(chunk)}\n\n".encode()
-
-        cuts = [len(answer) * i // self.chunks for i in range(self.chunks + 1)]
-        response = web.StreamResponse(headers={"Content-Type": "text/event-stream"})
-        with suppress(ConnectionError):
-            await response.prepare(request)
-            await response.write(event({"role": "assistant", "content": ""}))
-            for start, end in itertools.pairwise(cuts):
-                if self.chunk_delay:
-                    await asyncio.sleep(self.chunk_delay)
-                await response.write(event({"content": answer[start:end]}))
-            await response.write_eof(event({}, "stop", usage=usage) + b"data: [DONE]\n\n")
-        return response
-
-
-class Fakes:
-    """`async with Fakes() as fakes`: the Bot API at `url`, the model at `model_url`."""
-
-    def __init__(self, port: int = 0) -> None:
-        self._socket = socket.create_server(("127.0.0.1", port))
-        self.url = f"http://127.0.0.1:{self._socket.getsockname()[1]}"
-        self.model_url = f"{self.url}/v1"
-        self.strays: Counter[str] = Counter()  # other requests, proxied ones included
-
-    async def __aenter__(self) -> Fakes:
-        self.telegram, self.model = Telegram(), Model()
-        server = web.Server(self._handle, handler_cancellation=True, access_log=None)
-        self._runner = web.ServerRunner(server, shutdown_timeout=0.1)
-        await self._runner.setup()
-        await web.SockSite(self._runner, self._socket, backlog=4096).start()
-        return self
-
-    async def __aexit__(self, *exc: object) -> None:
-        await self.telegram.close()
-        await self._runner.cleanup()
-
-    async def _handle(self, request: web.BaseRequest) -> web.StreamResponse:
-        if request.path.startswith("/bot"):
-            return await self.telegram.handle(request)
-        if request.path == "/v1/chat/completions":
-            return await self.model.handle(request)
-        if request.path == "/v1/models":
-            model = {"id": MODEL, "object": "model", "created": 0, "owned_by": "relay"}
-            return web.json_response({"object": "list", "data": [model]})
-        self.strays[f"{request.method} {request.raw_path}"] += 1
-        refusal = web.Response(status=404)
-        refusal.force_close()
-        return refusal
