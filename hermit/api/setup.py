@@ -1,11 +1,12 @@
 """Interactive setup. It produces a config, and writes no channel."""
 
-from typing import Annotated, Any, Literal
+from dataclasses import fields
+from typing import Annotated, Any
 
 from django.http import HttpRequest, HttpResponse
 from django.shortcuts import render
 from ninja import Body
-from pydantic import Field
+from pydantic import Field, create_model
 
 from channel_plugins.setup.sessions import Scope
 from channel_plugins.setup.states import to_data
@@ -13,6 +14,7 @@ from channel_plugins.setup.wizard import CALLBACK_PATH, Step, Wizard
 from hermit import runtime
 from hermit.api.common import Ok, Output, Request, new_router
 from hermit.lookups import base_url
+from hermit.sdk import AwaitingExternal, AwaitingUserInput, Done, SetupError, SetupField
 
 router = new_router("Setup")
 
@@ -22,49 +24,24 @@ SESSION = SETUP + "/{session_id}"
 NO_INPUT: dict[str, Any] = {}
 
 
-class FieldOut(Output):
-    key: str
-    label: str
-    type: Literal["text", "password", "phone", "number", "select"]
-    required: bool
-    placeholder: str
-    help: str
-    options: dict[str, str]
-    default: str
-    advanced: bool
-    error: str
+def _shown(name: str, kind: Any, **changed: Any) -> Any:
+    """One of the SDK's dataclasses, as an answer. Only what is None may be left out."""
+    own: dict[str, Any] = {
+        each.name: (each.type, None if each.default is None else ...) for each in fields(kind)
+    }
+    return create_model(name, __base__=Output, **own | changed)
 
 
-class AwaitingUserInputOut(Output):
-    kind: Literal["awaiting_user_input"]
-    instructions: str
-    fields: list[FieldOut]
-
-
-class AwaitingExternalOut(Output):
-    kind: Literal["awaiting_external"]
-    instructions: str
-    qr_text: str | None = None
-    redirect_url: str | None = None
-    redirect_form: dict[str, str] | None = None
-    poll_interval_ms: int
-
-
-class DoneOut(Output):
-    kind: Literal["done"]
-    config: dict[str, Any]
-
-
-class ErrorOut(Output):
-    kind: Literal["error"]
-    message: str
+FieldOut: Any = _shown("FieldOut", SetupField)
+FormOut: Any = _shown("AwaitingUserInputOut", AwaitingUserInput, fields=(list[FieldOut], ...))
+ExternalOut: Any = _shown("AwaitingExternalOut", AwaitingExternal)
+DoneOut: Any = _shown("DoneOut", Done)
+ErrorOut: Any = _shown("ErrorOut", SetupError)
 
 
 class StepOut(Output):
     session_id: str
-    state: Annotated[
-        AwaitingUserInputOut | AwaitingExternalOut | DoneOut | ErrorOut, Field(discriminator="kind")
-    ]
+    state: Annotated[FormOut | ExternalOut | DoneOut | ErrorOut, Field(discriminator="kind")]
 
 
 def _scope(request: Request, agent_id: str, channel_type: str) -> Scope:
