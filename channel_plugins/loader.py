@@ -5,9 +5,9 @@ import sys
 import traceback
 from collections.abc import Callable
 from functools import partial
-from importlib import import_module, metadata, util
+from importlib import metadata, util
 from pathlib import Path
-from types import ModuleType
+from pkgutil import resolve_name
 
 from channel_plugins import carried, configs, packages, sources
 from channel_plugins.bundled import BUNDLED
@@ -26,7 +26,8 @@ def load(registry: ChannelManifestRegistry, home: Path) -> None:
     """Bundled channels, then listed packages, then single files. A later key wins."""
     for module in BUNDLED:
         key = module.rpartition(".")[2]
-        _add(registry, partial(_from_module, module), "bundled", module, key, __version__)
+        fetch = partial(resolve_name, f"{module}:manifest")
+        _add(registry, fetch, "bundled", module, key, __version__)
     try:
         for name in packages.listed(home):
             load_package(registry, name, sources.read(home, name))
@@ -101,20 +102,12 @@ def _explained(error: BaseException) -> str:
     return describe(error) + where
 
 
-def _from_module(name: str) -> object:
-    return _manifest_of(import_module(name))
-
-
 def _from_file(path: Path) -> object:
     # A name of its own, so that a file called `json.py` shadows nothing.
     spec = util.spec_from_file_location(f"hermit_channel_file_{path.stem}", path)
     assert spec and spec.loader
     module = sys.modules[spec.name] = util.module_from_spec(spec)
     spec.loader.exec_module(module)
-    return _manifest_of(module)
-
-
-def _manifest_of(module: ModuleType) -> object:
     if not hasattr(module, "manifest"):
         raise BadManifest("It defines nothing called `manifest`.")
     return module.manifest

@@ -37,16 +37,14 @@ def data_folder() -> Iterator[None]:
     environment.make_home()
     lock = FileLock(settings.HERMIT_HOME / "serve.lock", blocking=False, thread_local=False)
     try:
-        lock.acquire()
+        held = lock.acquire()
     except Timeout:
         raise BadSetting(
             f"Another Hermit is already serving from {settings.HERMIT_HOME}. "
             "Stop it, or give this one its own HERMIT_HOME."
         ) from None
-    try:
+    with held:
         yield
-    finally:
-        lock.release()
 
 
 def exists() -> bool:

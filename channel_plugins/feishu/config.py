@@ -2,6 +2,7 @@
 
 import re
 from dataclasses import dataclass
+from functools import partial
 from typing import Literal
 
 from pydantic import Field, ValidationInfo, field_validator
@@ -19,13 +20,9 @@ SCOPES = {
     "im:chat:read": "know groups' names",
     "contact:user.basic_profile:readonly": "know speakers' names",
 }
-
-
-def _address(default: str) -> str:
-    address: str = advanced(
-        default, title="API address", description="The Open Platform, without /open-apis."
-    )
-    return address
+_address = partial(
+    advanced, title="API address", description="The Open Platform, without /open-apis."
+)
 
 
 class FeishuConfig(ChannelConfig):

@@ -1,11 +1,15 @@
-from typing import Self
+from typing import Annotated, Self
 
-from pydantic import Field, field_validator, model_validator
+from pydantic import AfterValidator, Field, model_validator
 
 from channel_plugins.github import keys
 from hermit.sdk import BaseUrl, ChannelConfig, HeaderToken, Secret, Token, advanced
 
 API_BASE = "https://api.github.com"
+
+ApiUrl = Annotated[
+    BaseUrl, AfterValidator(lambda url: API_BASE if url == "https://github.com" else url)
+]
 
 
 class GitHubConfig(ChannelConfig):
@@ -22,25 +26,15 @@ class GitHubConfig(ChannelConfig):
     app_id: Token | None = Field(
         None, title="App ID", description="For a GitHub App: its App ID or Client ID."
     )
-    private_key: Secret | None = Field(
+    private_key: Annotated[Secret, AfterValidator(keys.clean)] | None = Field(
         None,
         title="Private key",
         description="For a GitHub App: the contents of its .pem file.",
         json_schema_extra={"x-multiline": True},
     )
-    api_base: BaseUrl = advanced(
+    api_base: ApiUrl = advanced(
         API_BASE, title="API address", description="For Enterprise Server: https://HOST/api/v3."
     )
-
-    @field_validator("private_key")
-    @classmethod
-    def _pem(cls, value: str | None) -> str | None:
-        return value and keys.clean(value)
-
-    @field_validator("api_base")
-    @classmethod
-    def _not_the_site(cls, value: str) -> str:
-        return API_BASE if value == "https://github.com" else value
 
     @model_validator(mode="after")
     def _one_identity(self) -> Self:

@@ -1,12 +1,9 @@
 """Narrowing rows to what an actor may see."""
 
-from typing import TypeVar
-
-from django.db.models import Model, QuerySet
+from django.db.models import QuerySet
 
 from hermit.accounts.actors import Actor
-
-Row = TypeVar("Row", bound=Model)
+from hermit.lookups import Row
 
 
 def agent_ids(actor: Actor, only: str | None = None) -> list[str] | None:
@@ -16,5 +13,5 @@ def agent_ids(actor: Actor, only: str | None = None) -> list[str] | None:
     return None if actor.is_admin else list(actor.grants)
 
 
-def of_agents(rows: QuerySet[Row], ids: list[str] | None, path: str = "agent") -> QuerySet[Row]:
-    return rows if ids is None else rows.filter(**{f"{path}__in": ids})
+def of_agents(rows: QuerySet[Row], ids: list[str] | None) -> QuerySet[Row]:
+    return rows if ids is None else rows.filter(agent__in=ids)
