@@ -21,6 +21,7 @@ from hermit.sdk import (
     Refused,
     Remark,
     RetryLater,
+    ignoring,
     preparing,
     unpasted,
 )
@@ -66,14 +67,11 @@ class Outbound:
             await self._to_chat("PATCH", _MESSAGE, address["channel"], ref, body=body)
 
     async def delete(self, address: Address, ref: str) -> None:
-        try:
+        with ignoring(_UNKNOWN_MESSAGE):
             if ref == _ORIGINAL:
                 await self._to_interaction("DELETE", _RESPONSE, address, None)
             else:
                 await self._api.call("DELETE", _MESSAGE, address["channel"], ref)
-        except ApiError as error:
-            if error.code != _UNKNOWN_MESSAGE:
-                raise
 
     async def typing(self, address: Address) -> None:
         if "interaction" not in address:
@@ -118,21 +116,15 @@ class Outbound:
         if as_reply and "reply_to" in address:
             reference = {"message_id": address["reply_to"], "fail_if_not_exists": False}
             reply = {**body, "message_reference": reference}
-            try:
+            with ignoring(_NO_HISTORY_PERMISSION):
                 return await self._to_chat("POST", _MESSAGES, address["channel"], body=reply)
-            except ApiError as error:
-                if error.code != _NO_HISTORY_PERMISSION:
-                    raise
         return await self._to_chat("POST", _MESSAGES, address["channel"], body=body)
 
     async def _to_chat(
         self, method: str, route: str, *ids: str, body: Json, file: OutgoingFile | None = None
     ) -> Any:
-        try:
+        with ignoring(_ARCHIVED):
             return await self._api.call(method, route, *ids, **_encoded(body, file))
-        except ApiError as error:
-            if error.code != _ARCHIVED:
-                raise
         with preparing():
             await self._api.call("PATCH", "/channels/{}", ids[0], json={"archived": False})
         return await self._api.call(method, route, *ids, **_encoded(body, file))

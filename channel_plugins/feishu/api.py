@@ -1,10 +1,11 @@
 """The one path for calls to the Open Platform: it holds the tenant token, and classes errors."""
 
-from collections.abc import AsyncIterator, Callable
-from typing import Any
+from collections.abc import AsyncIterator, Awaitable, Callable
+from contextlib import AsyncExitStack
+from typing import Any, TypeVar
 from urllib.parse import quote
 
-from aiohttp import FormData
+from aiohttp import ClientResponse, FormData
 
 from channel_plugins.feishu.config import Brand, FeishuConfig
 from hermit.sdk import (
@@ -19,6 +20,7 @@ from hermit.sdk import (
 )
 
 Json = dict[str, Any]
+T = TypeVar("T")
 
 _STALE_TOKEN = {99991661, 99991663, 99991664, 99991665, 99991668}
 _BAD_APP_ID = 10003
@@ -51,38 +53,26 @@ class Api:
         self, method: str, path: str, *, form: Callable[[], FormData] | None = None, **options: Any
     ) -> Json:
         """The answer's `data`. `form` makes an upload's body, which can be sent only once."""
-        token = ""
-        for last in (False, True):
-            token = await self._token.get(refused=token)
-            body: Json = {"data": form(), "timeout": 150} if form else {}
-            response = await self._http.request(
-                method, self._url(path), headers=_bearer(token), **body, **options
-            )
-            try:
-                answer = self.read(response)
-                break
-            except ApiError as error:
-                self._raise_unless_stale(error, last)
-        data: Json = answer.get("data") or answer
-        return data
+
+        async def attempt(headers: dict[str, str]) -> Json:
+            given = options | {"data": form(), "timeout": 150} if form else options
+            response = await self._http.request(method, self._url(path), headers=headers, **given)
+            return self.read(response)
+
+        answer = await self._authorized(attempt)
+        return answer.get("data") or answer
 
     async def download(self, path: str, kind: str) -> AsyncIterator[bytes]:
-        token = ""
-        for last in (False, True):
-            token = await self._token.get(refused=token)
-            async with self._http.stream(
-                "GET", self._url(path), headers=_bearer(token), params={"type": kind}
-            ) as response:
-                if response.status == 200:
-                    async for chunk in response.content.iter_any():
-                        yield chunk
-                    return
-                try:
-                    self.read(
-                        HttpResponse(response.status, response.headers, await response.read())
-                    )
-                except ApiError as error:
-                    self._raise_unless_stale(error, last)
+        async def attempt(headers: dict[str, str]) -> ClientResponse:
+            call = self._http.stream("GET", self._url(path), headers=headers, params={"type": kind})
+            response = await opened.enter_async_context(call)
+            if response.status != 200:
+                self.read(HttpResponse(response.status, response.headers, await response.read()))
+            return response
+
+        async with AsyncExitStack() as opened:
+            async for chunk in (await self._authorized(attempt)).content.iter_any():
+                yield chunk
 
     async def sign_in(self) -> tuple[str, float]:
         credentials = {"app_id": self._config.app_id, "app_secret": self._config.app_secret}
@@ -110,15 +100,18 @@ class Api:
         reset = {"Retry-After": headers.get("x-ogw-ratelimit-reset", "")}
         raise _CODES.error(said, code, status, retry_after(reset) or retry_after(headers))
 
-    def _raise_unless_stale(self, error: ApiError, last: bool) -> None:
-        if error.code not in _STALE_TOKEN:
-            raise error
-        if last:
-            raise RetryLater(f"{error} A fresh token was refused too.")
+    async def _authorized(self, attempt: Callable[[dict[str, str]], Awaitable[T]]) -> T:
+        """Once more with a fresh token, if the platform has ended the first one early."""
+        token = ""
+        for _ in range(2):
+            token = await self._token.get(refused=token)
+            try:
+                return await attempt({"Authorization": f"Bearer {token}"})
+            except ApiError as error:
+                if error.code not in _STALE_TOKEN:
+                    raise
+                said = str(error)
+        raise RetryLater(f"{said} A fresh token was refused too.")
 
     def _url(self, path: str) -> str:
         return f"{self._config.api_base}/open-apis{path}"
-
-
-def _bearer(token: str) -> dict[str, str]:
-    return {"Authorization": f"Bearer {token}"}

@@ -6,7 +6,7 @@ from contextlib import suppress
 from channel_plugins.feishu import markup
 from channel_plugins.feishu.api import Api, Json, path
 from channel_plugins.feishu.outbound import Outbound
-from hermit.sdk import ApiError, Outgoing, Refused, State, preparing
+from hermit.sdk import Outgoing, Refused, State, ignoring, preparing
 
 CLOCK_SKEW_MS = 3_600_000
 _OUT_OF_SEQUENCE = 300317
@@ -56,14 +56,12 @@ class CardStream:
 
     async def _show(self, ref: str, message: Outgoing, streaming: bool) -> None:
         _require_markdown(message)
-        try:
-            element = f"/elements/{markup.ELEMENT}/content"
+        element = f"/elements/{markup.ELEMENT}/content"
+        with ignoring(*_STREAM_CLOSED):
             await self._change("PUT", ref, element, {"content": message.text})
-        except ApiError as error:
-            if error.code not in _STREAM_CLOSED:
-                raise
-            # Streaming ends by itself after ten minutes. The whole card can still be replaced.
-            await self._change("PUT", ref, "", {"card": _whole(message, streaming)})
+            return
+        # Streaming ends by itself after ten minutes. The whole card can still be replaced.
+        await self._change("PUT", ref, "", {"card": _whole(message, streaming)})
 
     async def _close(self, ref: str, message: Outgoing) -> None:
         settings = markup.dumps({"config": markup.settings(message, streaming=False)})
@@ -75,13 +73,11 @@ class CardStream:
         _, card, born, _ = ref.split()
         self._tick = max(self._tick + 1, _now())
         where, age = path("/cardkit/v1/cards/{}", card) + part, self._tick - int(born)
-        try:
+        with ignoring(_OUT_OF_SEQUENCE):
             await self._api.call(method, where, json={**body, "sequence": max(age + 1, 1)})
-        except ApiError as error:
-            if error.code != _OUT_OF_SEQUENCE:
-                raise
-            # The clock was set back, or the card began on a server whose clock is ahead.
-            await self._api.call(method, where, json={**body, "sequence": age + CLOCK_SKEW_MS})
+            return
+        # The clock was set back, or the card began on a server whose clock is ahead.
+        await self._api.call(method, where, json={**body, "sequence": age + CLOCK_SKEW_MS})
 
 
 def _now() -> int:

@@ -23,6 +23,7 @@ from hermit.sdk import (
     read_json,
     skipping,
     together,
+    wait_for,
 )
 
 PING_SECONDS = 120
@@ -81,11 +82,8 @@ class Connection:
         while True:
             self._heard.clear()
             await self._socket.send(frames.ping(service))
-            try:
-                async with asyncio.timeout(PONG_SECONDS):
-                    await self._heard.wait()
-            except TimeoutError:
-                raise RetryLater("The platform stopped answering pings.") from None
+            if not await wait_for(self._heard, PONG_SECONDS):
+                raise RetryLater("The platform stopped answering pings.")
             self._ready()
             await asyncio.sleep(self._interval)
 

@@ -15,6 +15,7 @@ from hermit.sdk import (
     Outgoing,
     OutgoingFile,
     Refused,
+    ignoring,
     preparing,
     unpasted,
 )
@@ -46,13 +47,10 @@ class Outbound:
         in_thread = "thread" in address
         targets = [address.get("reply_to"), address.get("root")] if first or in_thread else []
         for target in dict.fromkeys(filter(None, targets)):
-            try:
+            with ignoring(*_NO_REPLY):
                 reply = {**body, "reply_in_thread": in_thread}
                 sent = await self._api.call("POST", path(f"{_MESSAGE}/reply", target), json=reply)
                 return str(sent["message_id"])
-            except ApiError as error:
-                if error.code not in _NO_REPLY:
-                    raise
         sent = await self._api.call(
             "POST",
             "/im/v1/messages",
@@ -66,11 +64,8 @@ class Outbound:
         await self._api.call("PATCH", path(_MESSAGE, ref.split()[0]), json=body)
 
     async def delete(self, address: Address, ref: str) -> None:
-        try:
+        with ignoring(*_GONE):
             await self._api.call("DELETE", path(_MESSAGE, ref.split()[0]))
-        except ApiError as error:
-            if error.code not in _GONE:
-                raise
 
     async def send_file(self, file: OutgoingFile) -> None:
         with preparing():

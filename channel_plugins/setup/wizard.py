@@ -1,10 +1,10 @@
 """Leads a setup session from its first step to its result, one step at a time."""
 
 import asyncio
-from collections.abc import AsyncIterator, Collection, Coroutine, Mapping
+from collections.abc import AsyncIterator, Collection, Mapping
 from contextlib import asynccontextmanager
 from dataclasses import dataclass
-from typing import Any, TypeVar
+from typing import Any
 
 from aiohttp import ClientSession
 
@@ -18,6 +18,7 @@ from hermit.errors import Forbidden, Invalid, NotFound
 from hermit.sdk import (
     AwaitingExternal,
     AwaitingUserInput,
+    Background,
     ChannelConfig,
     ChannelManifest,
     Done,
@@ -26,14 +27,13 @@ from hermit.sdk import (
     SetupState,
 )
 
-T = TypeVar("T")
 Input = Mapping[str, Any]
 
 STEP_SECONDS = 30.0
 CANCEL_SECONDS = 2.0
 GONE = SetupError("This setup has expired or was cancelled. Start again.")
 
-_tasks: set[asyncio.Task[Any]] = set()
+_tasks = Background()
 
 
 @dataclass(frozen=True)
@@ -143,7 +143,7 @@ class Wizard:
 
         if found := await sessions.load(session_id, scope):
             await sessions.mark_cancelled(found)
-            await asyncio.wait([_spawn(tidy())], timeout=CANCEL_SECONDS)
+            await asyncio.wait([_tasks.spawn(tidy())], timeout=CANCEL_SECONDS)
 
     @asynccontextmanager
     async def redeeming(self, scope: Scope, session_id: str) -> AsyncIterator[Result]:
@@ -170,7 +170,8 @@ class Wizard:
     async def _ask(self, session: Session, method: str, *arguments: Any) -> SetupState:
         manifest = _manifest(session.scope)
         # Not `asyncio.timeout`: a plugin that swallows its cancellation must not hold the caller.
-        task = _spawn(call(manifest, session, method, *arguments, Context(session, self._pool)))
+        context = Context(session, self._pool)
+        task = _tasks.spawn(call(manifest, session, method, *arguments, context))
         await asyncio.wait([task], timeout=STEP_SECONDS)
         if task.cancel() or task.cancelled():
             return SetupError(f"The {manifest.display_name} plugin did not answer in time.")
@@ -228,10 +229,3 @@ def _vetted(
     if "proxy" in addresses:
         addresses["proxy"] = configs.parse(ChannelConfig, {"proxy": addresses["proxy"]}).proxy
     return addresses
-
-
-def _spawn(work: Coroutine[Any, Any, T]) -> asyncio.Task[T]:
-    task = asyncio.create_task(work)
-    _tasks.add(task)
-    task.add_done_callback(_tasks.discard)
-    return task

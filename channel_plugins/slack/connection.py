@@ -20,6 +20,7 @@ from hermit.sdk import (
     StorageError,
     open_socket,
     together,
+    wait_for,
 )
 
 PING_SECONDS = 10.0
@@ -70,8 +71,7 @@ class Connection:
         """Once the app is uninstalled no events come, though the socket still answers pings."""
         in_doubt = self._inbox.token_in_doubt
         while True:
-            with suppress(TimeoutError):
-                await asyncio.wait_for(in_doubt.wait(), TOKEN_CHECK_SECONDS)
+            await wait_for(in_doubt, TOKEN_CHECK_SECONDS)
             in_doubt.clear()
             with suppress(RetryLater):
                 await self._api.identify()

@@ -8,7 +8,7 @@ from contextlib import suppress
 from dataclasses import dataclass, field
 
 from channel_plugins.slack.api import Api
-from hermit.sdk import Address, ChannelError, RetryLater
+from hermit.sdk import Address, ChannelError, RetryLater, wait_for
 
 LAPSE_SECONDS = 20.0
 """With no sign of work for this long, the turn has ended without a reply."""
@@ -73,10 +73,7 @@ class Status:
             work.news.clear()
             if not (in_session or work.has_text):
                 await self._set_line(thread)
-            try:
-                async with asyncio.timeout(LAPSE_SECONDS):
-                    await work.news.wait()
-            except TimeoutError:
+            if not await wait_for(work.news, LAPSE_SECONDS):
                 work.going_on = False
         if in_session:
             await self._set(thread, "active")

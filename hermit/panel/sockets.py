@@ -17,6 +17,7 @@ from hermit.accounts.actors import Actor
 from hermit.gateway.bus import Payload
 from hermit.orm import run_orm
 from hermit.raw_asgi import Receive, Scope, Send
+from hermit.sdk import wait_for
 
 RECHECK_SECONDS = 15.0
 PAUSE_SECONDS = 0.5
@@ -86,9 +87,7 @@ class OperatorSocket(AsyncWebsocketConsumer):
         changed = asyncio.Event()
         self.cleanup.callback(runtime.gateway().bus.subscribe("accounts", lambda _: changed.set()))
         while True:
-            with suppress(TimeoutError):
-                async with asyncio.timeout(RECHECK_SECONDS):
-                    await changed.wait()
+            await wait_for(changed, RECHECK_SECONDS)
             changed.clear()
             await self.still_allowed()
 

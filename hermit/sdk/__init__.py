@@ -61,7 +61,7 @@ from hermit.sdk.messages import (
 )
 from hermit.sdk.paging import pages
 from hermit.sdk.payloads import read_json, unix_time
-from hermit.sdk.refusals import ApiError, ErrorCodes, error_body
+from hermit.sdk.refusals import ApiError, ErrorCodes, error_body, ignoring
 from hermit.sdk.routes import HttpError, Request, Response, Route, require_match
 from hermit.sdk.setup import (
     AwaitingExternal,
@@ -78,7 +78,7 @@ from hermit.sdk.setup import (
     entered,
 )
 from hermit.sdk.sockets import Socket, SocketClosed, open_socket
-from hermit.sdk.tasks import Background, together
+from hermit.sdk.tasks import Background, together, wait_for
 from hermit.sdk.tcp import RawSocket
 
 __all__ = [
@@ -166,6 +166,7 @@ __all__ = [
     "collect",
     "entered",
     "error_body",
+    "ignoring",
     "is_hosted_at",
     "open_socket",
     "pages",
@@ -178,4 +179,5 @@ __all__ = [
     "together",
     "unix_time",
     "unpasted",
+    "wait_for",
 ]

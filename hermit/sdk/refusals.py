@@ -16,6 +16,20 @@ class ApiError(Refused):
         self.code, self.status = code, status
 
 
+class ignoring:
+    """Like `suppress`, for an `ApiError` with one of these codes or statuses."""
+
+    def __init__(self, *codes: int | str) -> None:
+        self._codes = codes
+
+    def __enter__(self) -> None:
+        pass
+
+    def __exit__(self, kind: object, error: BaseException | None, trace: object) -> bool:
+        codes = self._codes
+        return isinstance(error, ApiError) and (error.code in codes or error.status in codes)
+
+
 class _BadMarkup(ApiError, MarkupRefused):
     pass
 

@@ -2,16 +2,19 @@
 
 import asyncio
 from collections.abc import Coroutine
-from typing import Any, Self
+from contextlib import suppress
+from typing import Any, Self, TypeVar
+
+T = TypeVar("T")
 
 
 class Background:
     """Tasks that are cancelled, and awaited, when its `async with` ends. One may fail alone."""
 
     def __init__(self) -> None:
-        self._tasks: set[asyncio.Task[None]] = set()
+        self._tasks: set[asyncio.Task[Any]] = set()
 
-    def spawn(self, work: Coroutine[Any, Any, None]) -> asyncio.Task[None]:
+    def spawn(self, work: Coroutine[Any, Any, T]) -> asyncio.Task[T]:
         self._tasks.add(task := asyncio.create_task(work))
         task.add_done_callback(self._tasks.discard)
         return task
@@ -32,3 +35,11 @@ async def together(*parts: Coroutine[Any, Any, None]) -> None:
     """
     async with Background() as tasks:
         await asyncio.gather(*map(tasks.spawn, parts))
+
+
+async def wait_for(event: asyncio.Event, seconds: float) -> bool:
+    """Whether it was set in time."""
+    with suppress(TimeoutError):
+        async with asyncio.timeout(seconds):
+            await event.wait()
+    return event.is_set()

@@ -8,6 +8,7 @@ from hermit.sdk import (
     Refused,
     RetryLater,
     error_body,
+    ignoring,
 )
 
 CODES = ErrorCodes(
@@ -57,3 +58,12 @@ def test_an_error_body_is_read_without_a_content_type():
 @pytest.mark.parametrize("body", [b"", b"<h1>Bad Gateway</h1>", b'{"code":', b"[1]", b"\xff"])
 def test_any_other_body_is_empty(body):
     assert error_body(HttpResponse(502, {"Content-Type": "application/json"}, body)) == {}
+
+
+def test_only_the_named_codes_and_statuses_are_ignored():
+    for error in (ApiError("No.", "gone", 400), ApiError("No.", "other", 404)):
+        with ignoring("gone", 404):
+            raise error
+    for error in (ApiError("No.", "other", 400), Refused("No.")):
+        with pytest.raises(type(error)), ignoring("gone", 404):
+            raise error

@@ -2,7 +2,7 @@ import asyncio
 
 import pytest
 
-from hermit.sdk import Background, RetryLater, together
+from hermit.sdk import Background, RetryLater, together, wait_for
 
 
 async def test_a_failure_ends_the_other_parts_and_keeps_its_class():
@@ -32,3 +32,10 @@ async def test_background_tasks_fail_alone_and_end_with_the_block():
             await tasks.spawn(fail())
         assert not waiting.done()
     assert waiting.cancelled()
+
+
+async def test_waiting_says_whether_the_event_came_in_time():
+    event = asyncio.Event()
+    assert not await wait_for(event, 0)
+    asyncio.get_running_loop().call_soon(event.set)
+    assert await wait_for(event, 60)

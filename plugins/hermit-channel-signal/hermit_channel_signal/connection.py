@@ -12,6 +12,7 @@ from functools import partial
 from aiohttp import ClientError, ClientWSTimeout, WSMsgType
 
 from hermit.sdk import (
+    Background,
     ChannelContext,
     Ready,
     Refused,
@@ -105,28 +106,23 @@ class Connection:
                 raise StorageError from None
 
     async def _run_until_closed(self, socket: Socket, ready: Ready) -> bool:
-        reader = asyncio.create_task(self._read(socket, ready))
-        jobs = (
-            self._inbox.keep_storing(),
-            self._gaps.keep_saving(),
-            self._watch_link(),
-            self._watch_flow(),
-        )
-        tasks = [reader, *map(asyncio.create_task, jobs)]
-        try:
-            done, _ = await asyncio.wait(tasks, return_when=asyncio.FIRST_COMPLETED)
-            for task in done:
-                task.result()
-            self._service_was_up = reader not in done
-            return self._service_was_up
-        finally:
+        async with Background() as tasks:
+            jobs = (
+                reader := tasks.spawn(self._read(socket, ready)),
+                tasks.spawn(self._inbox.keep_storing()),
+                tasks.spawn(self._gaps.keep_saving()),
+                tasks.spawn(self._watch_link()),
+                tasks.spawn(self._watch_flow()),
+            )
             try:
+                done, _ = await asyncio.wait(jobs, return_when=asyncio.FIRST_COMPLETED)
+                for task in done:
+                    task.result()
+                self._service_was_up = reader not in done
+                return self._service_was_up
+            finally:
                 if not reader.done():
                     await self._hang_up(socket, reader)
-            finally:
-                for task in tasks:
-                    task.cancel()
-                await asyncio.gather(*tasks, return_exceptions=True)
 
     async def _hang_up(self, socket: Socket, reader: asyncio.Task[None]) -> None:
         deadline = time.monotonic() + (QUIET_WAIT_SECONDS if self._gaps.service_can_wait else 0)

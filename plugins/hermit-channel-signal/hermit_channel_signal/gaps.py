@@ -9,7 +9,7 @@ import time
 from contextlib import suppress
 from dataclasses import asdict, dataclass
 
-from hermit.sdk import ChannelContext, State, StorageError
+from hermit.sdk import ChannelContext, State, StorageError, wait_for
 from hermit_channel_signal.api import MANUAL_MODE, Json
 from hermit_channel_signal.inbound import server_time
 
@@ -96,9 +96,7 @@ class Gaps:
             self._confirmed.clear()
             with suppress(StorageError):
                 await self.save(judge=judge)
-            with suppress(TimeoutError):
-                async with asyncio.timeout(SAVE_SECONDS):
-                    await self._confirmed.wait()
+            await wait_for(self._confirmed, SAVE_SECONDS)
             judge = True
 
     async def save(self, *, judge: bool = True) -> None:

@@ -14,7 +14,7 @@ from uuid import uuid4
 
 from vodozemac import Account, AnyOlmMessage, Curve25519PublicKey, Session
 
-from hermit.sdk import ApiError, NeedsSetup, Refused, RetryLater, State, read_json
+from hermit.sdk import NeedsSetup, Refused, RetryLater, State, ignoring, read_json
 
 from ..api import TOKEN_IN_USE, Api, Json
 from .directory import ONE_TIME, Directory, Peer
@@ -77,12 +77,9 @@ class Device:
             "one_time_keys": self._offers(account.one_time_keys),
             "fallback_keys": self._offers(account.fallback_key, fallback=True),
         }
-        try:
+        # After a restore from a backup these ids are taken, and the next ones are tried.
+        with ignoring(400):
             await self._api.post("keys", "upload", json=keys)
-        except ApiError as refusal:
-            # After a restore from a backup these ids are taken, and the next ones are tried.
-            if refusal.status != 400:
-                raise
         account.mark_keys_as_published()
         await self._save_account()
 
