@@ -18,5 +18,11 @@ def one(rows: QuerySet[Row], row_id: Any) -> Row:
     return row
 
 
+def newest(rows: QuerySet[Row], older: int | None, size: int) -> tuple[list[Row], int | None]:
+    """A page of rows and, if there are more, the `older` that asks for the next."""
+    found = list((rows if older is None else rows.filter(pk__lt=older)).order_by("-pk")[: size + 1])
+    return found[:size], found[size - 1].pk if len(found) > size else None
+
+
 def base_url(request: HttpRequest) -> str:
     return settings.HERMIT_PUBLIC_URL or f"{request.scheme}://{request.get_host()}"

@@ -8,9 +8,13 @@ from agents.models import Agent
 from channel_plugins import configs
 from hermit.actions import agents, trials
 from hermit.actions.inputs import AgentChange, Input
-from hermit.api.common import Output, Request, agent_for, new_router
+from hermit.api.common import Output, Request, agent_for, new_router, output_of
+from hermit.sdk import Discovery
 
 router = new_router("Backends")
+
+TrialOut = output_of(trials.Trial, "TrialOut")
+DiscoveryOut = output_of(Discovery, "DiscoveryOut")
 
 
 class BackendOut(Output):
@@ -21,19 +25,6 @@ class BackendOut(Output):
     supports_discovery: bool = False
     error: str | None = None
     """Why it cannot be used."""
-
-
-class TrialOut(Output):
-    ok: bool
-    text: str
-    error: str
-    seconds: float
-
-
-class DiscoveryOut(Output):
-    name: str
-    values: dict[str, Any]
-    choices: dict[str, list[str]]
 
 
 class Draft(Input):

@@ -2,14 +2,15 @@
 
 from collections.abc import Sequence
 from contextlib import suppress
-from typing import Annotated, Any, TypeVar
+from dataclasses import fields
+from typing import Annotated, Any
 
 import orjson
-from django.db.models import Model, QuerySet
+from django.db.models import QuerySet
 from django.http import HttpRequest, HttpResponse
 from ninja import Router as NinjaRouter
 from ninja.security import HttpBearer
-from pydantic import BaseModel, ConfigDict, Field
+from pydantic import BaseModel, ConfigDict, Field, create_model
 from pydantic.alias_generators import to_camel
 
 from agents.models import Agent
@@ -18,9 +19,8 @@ from hermit.accounts.actors import Actor
 from hermit.accounts.keys import for_token
 from hermit.errors import Forbidden, Invalid, Problem, Unauthorized
 from hermit.logs import describe
-from hermit.lookups import base_url
+from hermit.lookups import Row, base_url, newest
 
-Row = TypeVar("Row", bound=Model)
 RowId = Annotated[int, Field(ge=0, lt=2**63)]
 
 
@@ -68,6 +68,14 @@ class Output(BaseModel):
     model_config = ConfigDict(alias_generator=to_camel, populate_by_name=True)
 
 
+def output_of(kind: Any, name: str, **changed: Any) -> Any:
+    """An `Output` with a dataclass's fields. Only one that is None by default may be left out."""
+    own: dict[str, Any] = {
+        each.name: (each.type, None if each.default is None else ...) for each in fields(kind)
+    }
+    return create_model(name, __base__=Output, **own | changed)
+
+
 class Ok(Output):
     ok: bool = True
 
@@ -90,12 +98,10 @@ def paged(
     request: HttpRequest, response: HttpResponse, rows: QuerySet[Row], page: Page
 ) -> Sequence[Row]:
     """Newest first, by id, with a `Link` to the next page if there is one."""
-    if page.before is not None:
-        rows = rows.filter(pk__lt=page.before)
-    found = list(rows.order_by("-pk")[: page.limit + 1])
-    if len(found) > page.limit:
-        link_next(request, response, str(found[page.limit - 1].pk))
-    return found[: page.limit]
+    found, older = newest(rows, page.before, page.limit)
+    if older is not None:
+        link_next(request, response, str(older))
+    return found
 
 
 def link_next(request: HttpRequest, response: HttpResponse, before: str) -> None:

@@ -1,18 +1,17 @@
 """Interactive setup. It produces a config, and writes no channel."""
 
-from dataclasses import fields
 from typing import Annotated, Any
 
 from django.http import HttpRequest, HttpResponse
 from django.shortcuts import render
 from ninja import Body
-from pydantic import Field, create_model
+from pydantic import Field
 
 from channel_plugins.setup.sessions import Scope
 from channel_plugins.setup.states import to_data
 from channel_plugins.setup.wizard import CALLBACK_PATH, Step, Wizard
 from hermit import runtime
-from hermit.api.common import Ok, Output, Request, new_router
+from hermit.api.common import Ok, Output, Request, new_router, output_of
 from hermit.lookups import base_url
 from hermit.sdk import AwaitingExternal, AwaitingUserInput, Done, SetupError, SetupField
 
@@ -23,20 +22,11 @@ SESSION = SETUP + "/{session_id}"
 
 NO_INPUT: dict[str, Any] = {}
 
-
-def _shown(name: str, kind: Any, **changed: Any) -> Any:
-    """One of the SDK's dataclasses, as an answer. Only what is None may be left out."""
-    own: dict[str, Any] = {
-        each.name: (each.type, None if each.default is None else ...) for each in fields(kind)
-    }
-    return create_model(name, __base__=Output, **own | changed)
-
-
-FieldOut: Any = _shown("FieldOut", SetupField)
-FormOut: Any = _shown("AwaitingUserInputOut", AwaitingUserInput, fields=(list[FieldOut], ...))
-ExternalOut: Any = _shown("AwaitingExternalOut", AwaitingExternal)
-DoneOut: Any = _shown("DoneOut", Done)
-ErrorOut: Any = _shown("ErrorOut", SetupError)
+FieldOut: Any = output_of(SetupField, "FieldOut")
+FormOut: Any = output_of(AwaitingUserInput, "AwaitingUserInputOut", fields=(list[FieldOut], ...))
+ExternalOut: Any = output_of(AwaitingExternal, "AwaitingExternalOut")
+DoneOut: Any = output_of(Done, "DoneOut")
+ErrorOut: Any = output_of(SetupError, "ErrorOut")
 
 
 class StepOut(Output):

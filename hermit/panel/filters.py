@@ -2,12 +2,10 @@
 
 from typing import Annotated, Any, Literal
 
-from django.db.models import QuerySet
 from pydantic import BaseModel, Field
 
 from agents.models import Channel
 from hermit.actions import inputs
-from hermit.lookups import Row
 from hermit.panel.pages import Request
 from hermit.records.scope import agent_ids, of_agents
 
@@ -38,12 +36,6 @@ def read(request: Request) -> tuple[Filters, list[str] | None]:
     """With the ids of the agents that it covers."""
     filters = inputs.read(Filters, {key: value for key, value in request.GET.items() if value})
     return filters, agent_ids(request.actor, filters.agent)
-
-
-def newest(rows: QuerySet[Row], older: int | None, size: int) -> tuple[list[Row], int | None]:
-    """A page of rows and, if there are more, the `older` that asks for the next."""
-    found = list((rows if older is None else rows.filter(pk__lt=older)).order_by("-pk")[: size + 1])
-    return found[:size], found[size - 1].pk if len(found) > size else None
 
 
 def agent_names(request: Request) -> dict[str, str]:

@@ -8,7 +8,7 @@ from django.shortcuts import render
 
 from agents.models import Channel, Sender
 from hermit.actions import inputs, senders
-from hermit.lookups import one
+from hermit.lookups import newest, one
 from hermit.operations import erasure
 from hermit.panel import filters
 from hermit.panel.pages import Request, action, consent, done, page
@@ -30,7 +30,7 @@ def index(request: Request) -> HttpResponse:
         rows = rows.filter(named | Q(pairing_code=code) if code else named)
     if asked.status:
         rows = waiting(rows) if asked.status == "waiting" else rows.filter(status=asked.status)
-    shown, older = filters.newest(rows, asked.older, PEOPLE_A_PAGE)
+    shown, older = newest(rows, asked.older, PEOPLE_A_PAGE)
     invitable = [row for row in filters.channels_of(agents) if request.actor.can_change(row[1])]
     context = {
         "asked": asked,

@@ -11,6 +11,7 @@ from pydantic.alias_generators import to_camel
 from hermit.accounts import audit
 from hermit.actions import inputs
 from hermit.errors import Problem, Unconfirmed
+from hermit.lookups import newest
 from hermit.operations import retention
 from hermit.operations.models import Retention
 from hermit.operations.transfer import exporting, importing
@@ -102,7 +103,7 @@ def export(request: Request) -> HttpResponse:
 @admin_page
 def audit_log(request: Request) -> HttpResponse:
     asked, _ = filters.read(request)
-    events, older = filters.newest(audit.events(asked.q), asked.older, EVENTS_A_PAGE)
+    events, older = newest(audit.events(asked.q), asked.older, EVENTS_A_PAGE)
     context = {
         "asked": asked,
         "events": events,
