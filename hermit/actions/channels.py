@@ -194,11 +194,11 @@ def _manifest_for(given: NewChannel) -> ChannelManifest | None:
         raise Invalid(f"It belongs to the {manifest.display_name} plugin.", field="namespace")
     if not manifest and any(failure.key == given.namespace for failure in registry.failures):
         raise Invalid(registry.why_missing(given.namespace), field="namespace")
-    if not NAME.fullmatch(given.namespace) or given.namespace == Channel.PANEL:
-        raise Invalid(
-            f"Use lower-case letters, digits, - and _, and not {Channel.PANEL!r}.",
-            field="namespace",
-        )
+    if given.namespace == Channel.PANEL:
+        raise Invalid("It belongs to the test chat.", field="namespace")
+    if not NAME.fullmatch(given.namespace):
+        advice = "Start with a letter, and use up to 64 lower-case letters, digits, - and _."
+        raise Invalid(advice, field="namespace")
     return manifest
 
 

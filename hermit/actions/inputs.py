@@ -97,7 +97,7 @@ class ChannelChange(Input):
 
 class NewChannel(ChannelChange):
     channel_type: Key | None = None
-    namespace: Key | None = None
+    namespace: Annotated[str, StringConstraints(strip_whitespace=True)] | None = None
 
 
 class SenderChange(Input):

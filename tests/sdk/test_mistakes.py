@@ -52,7 +52,8 @@ async def test_routes_use_the_same_words(hermit):
     await hermit.add_agent()
     slot = await hermit.ok("POST", "/api/agents/bot/channels", {"namespace": "app"})
     for method, path, body, message in [
-        ("POST", "channels", {"namespace": "my app"}, "namespace: Use 1 to 64 letters, digits"),
+        ("POST", "channels", {"channelType": "my app"}, "channelType: Use 1 to 64 letters"),
+        ("POST", "channels", {"namespace": "my app"}, "namespace: Start with a letter"),
         ("GET", "turns?limit=0", None, "limit: It must be 1 or more."),
         ("POST", f"sessions/{slot['namespace']}:a/messages", {}, "text: This is required."),
     ]:

@@ -19,7 +19,7 @@ from hermit.vault import digest
 
 ANSWERS = "answers"
 """The rule that covers all that the bot has said on a channel."""
-LEFT_OUT = "A quote is left out: it is in no stored message, so it may be erased or an alert."
+LEFT_OUT = "No stored message has its words, so it may quote an erased message or an alert."
 NEARLY_ALL = 0.9
 
 _WORD = re.compile(r"[^\W_]+")

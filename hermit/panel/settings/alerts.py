@@ -33,7 +33,7 @@ class WhereForm(Form):
 
 
 class WhenForm(Form):
-    downMinutes = Number("Minutes that a channel is down", required=True)
+    downMinutes = Number("Minutes a channel is down", required=True)
     failures = Number("Failed messages in a row", required=True)
 
 

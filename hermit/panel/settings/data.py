@@ -89,6 +89,7 @@ def _check_or_import(text: str, posted: QueryDict) -> dict[str, Any]:
         "checked": plan.fingerprint,
         "applied": applied,
         "outdated": _NOT_AS_CHECKED if "apply" in posted and not applied else "",
+        "drops": not applied and any(outcome.warning for outcome in plan.outcomes),
         "changes": [outcome for outcome in plan.outcomes if outcome.action != importing.KEEP],
     }
 
