@@ -29,13 +29,14 @@ class PathSecret(NamedTuple):
 
 def found(url: str) -> Iterator[PathSecret]:
     address = re.split(r"[?#]", url, maxsplit=1)[0]
+    hook = _HOOK.search(address)
     # The first is the host.
     segments = list(_SEGMENT.finditer(address, address.index("://") + 2))
     for before, segment in pairwise(segments):
         value = segment["value"]
         if _is_key(value):
             yield PathSecret(segment.span("value"), value)
-        elif _HOOK_ID.fullmatch(value) and _HOOK.search(address, 0, segment.start()):
+        elif hook and hook.end() <= segment.start() and _HOOK_ID.fullmatch(value):
             lead = "" if before is segments[0] else before["value"]
             yield PathSecret(segment.span("value"), lead + segment[0])
 
