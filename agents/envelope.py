@@ -18,6 +18,8 @@ class Envelope:
     collected: bool = False
     """The caller takes the answer itself, so Hermit sends nothing."""
     quoted_id: str = ""
+    awaited: bool = False
+    """The caller holds a request open, so the turn fails rather than wait out an outage."""
 
     def seal(self) -> bytes:
         return vault().seal(self)

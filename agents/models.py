@@ -44,6 +44,7 @@ class Agent(models.Model):
     sender_rate_limit = models.PositiveIntegerField(default=30)
     max_concurrent_turns = models.PositiveIntegerField(null=True)
     timeout_seconds = models.PositiveIntegerField(default=600)
+    outage_wait_seconds = models.PositiveIntegerField(default=3600, db_default=3600)
     revision = models.BigIntegerField(default=0)
     created_at = models.DateTimeField(auto_now_add=True)
     updated_at = models.DateTimeField(auto_now=True)
@@ -52,6 +53,21 @@ class Agent(models.Model):
         """Given the statuses of a sender, and of the group if there is one."""
         statuses = (person, group)
         return "blocked" not in statuses and ("allowed" in statuses or self.access == "public")
+
+
+class Outage(models.Model):
+    """An agent's latest. It is kept afterwards, as the time at which the agent was last back."""
+
+    agent = models.OneToOneField(Agent, models.CASCADE, primary_key=True)
+    since = models.FloatField()
+    cause = models.TextField()
+    down_until = models.FloatField()
+    """The latest failure, plus the wait that the agent asked for."""
+    probe_at = models.FloatField()
+    """When a turn may next try the agent."""
+    probe_turn = models.BigIntegerField(default=0)
+    back_at = models.FloatField(null=True)
+    """None while it is down."""
 
 
 class Channel(models.Model):
@@ -104,6 +120,7 @@ class ChannelState(models.Model):
     account = models.TextField()
     key = models.TextField()
     value = SealedField()
+    expires_at = models.FloatField(null=True)
 
     class Meta:
         constraints = [
@@ -277,6 +294,10 @@ class Turn(models.Model):
     holder = models.CharField(max_length=64, null=True)  # noqa: DJ001
     """`<node>:<claim>` of whoever is working on it. Every write by them is fenced on this."""
     starts = models.IntegerField(db_default=0)
+    delayed_until = models.FloatField(null=True)
+    """While it is queued: it waits for its agent's outage to end, or for this time."""
+    withdrawn = models.TextField(null=True)  # noqa: DJ001
+    """Why no more of its reply is to be sent. Whoever holds or next claims it ends it."""
     received_at = models.FloatField(default=time.time)
     expires_at = models.FloatField(default=0)
     finished_at = models.FloatField(null=True)

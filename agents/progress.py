@@ -11,8 +11,23 @@ from typing_extensions import TypedDict
 
 
 @dataclass(slots=True)
+class Delay:
+    """Of a turn that has found its agent unavailable, or has waited for it."""
+
+    since: float
+    failed_at: float | None = None
+    """When the agent first failed on this turn."""
+    relapses: int = 0
+    """How often it has failed again after the agent answered another."""
+    count: int = 0
+    """How often it has gone back into its queue."""
+    told: bool = False
+    """The sender has been told of the delay."""
+
+
+@dataclass(slots=True)
 class Progress:
-    """How far sending has got. Unknown keys are passed over: a newer process may write them."""
+    """How far a turn has got. Unknown keys are passed over: a newer process may write them."""
 
     sent: int = 0
     """Parts of the text, then files."""
@@ -29,6 +44,12 @@ class Progress:
     """What the platform calls the parts, by which a later message may quote them."""
     sent_at: float | None = None
     """When the platform took the last part. The turn's end may be stored much later."""
+    failing_since: float | None = None
+    """Set while the platform does not take the next part."""
+    used_tool: bool = False
+    crashes: bool = False
+    """It was given up as the likely cause of crashes."""
+    delay: Delay | None = None
 
 
 class StoredFile(TypedDict):

@@ -79,7 +79,7 @@ MOVES: list[tuple[Move, tuple[Status, ...], Phase, tuple[Status, ...], Phase]] =
     (Move.RELEASE, (RUNNING,), HELD, (QUEUED,), WAITING),
     (Move.RELEASE, (SENDING, *NOTICES), HELD, SAME, WAITING),
     (Move.FINISH, (RUNNING,), HELD, (STOPPED, *FAILURES), ENDED),
-    (Move.FINISH, (SENDING,), HELD, (ANSWERED, *FAILURES), ENDED),
+    (Move.FINISH, (SENDING,), HELD, (ANSWERED, STOPPED, *FAILURES), ENDED),
     (Move.FINISH, NOTICES, HELD, SAME, ENDED),
     (Move.JOIN, (QUEUED,), WAITING, (IGNORED,), ENDED),
     (Move.JOIN, (IGNORED,), ENDED, SAME, ENDED),

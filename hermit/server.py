@@ -4,7 +4,6 @@ import asyncio
 import gc
 import signal
 import socket
-import sys
 from collections.abc import Iterator
 from contextlib import contextmanager, nullcontext
 from importlib.util import find_spec
@@ -14,7 +13,7 @@ import uvicorn
 from django.conf import settings
 from django.db import OperationalError, connections
 
-from hermit import installation, lifecycle, runtime, stores
+from hermit import descriptors, installation, lifecycle, runtime, stores
 from hermit.accounts import operators
 from hermit.environment import BadSetting
 
@@ -88,7 +87,7 @@ def _starting() -> Iterator[None]:
     except OperationalError as error:
         raise installation.DatabaseFailed(error) from None
     connections.close_all()
-    _allow_many_connections()
+    descriptors.raise_limit()
 
 
 def _calm_collector() -> None:
@@ -114,13 +113,3 @@ def _greet(host: str, port: int) -> None:
         print("Scaled out, replies come from `hermit worker`: run at least one.", flush=True)
     if path := operators.welcome_path():
         print(f"\nOpen this link to create your account:\n\n  {address}{path}\n", flush=True)
-
-
-def _allow_many_connections() -> None:
-    """Each polling channel and each streaming answer holds a socket."""
-    if sys.platform != "win32":
-        import resource
-
-        soft, hard = resource.getrlimit(resource.RLIMIT_NOFILE)
-        ceiling = 65_536 if hard == resource.RLIM_INFINITY else min(hard, 65_536)
-        resource.setrlimit(resource.RLIMIT_NOFILE, (max(soft, ceiling), hard))

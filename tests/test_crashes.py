@@ -2,6 +2,7 @@
 
 import asyncio
 import signal
+import sys
 
 import pytest
 
@@ -11,6 +12,13 @@ from tests.support.ports import reserved_port
 
 PARTS = [" ".join([word] * 600) for word in ("alpha", "bravo", "delta")]
 RUNNING, ANSWER_STORED, PARTLY_SENT, UNRECORDED, OPENING = range(201, 206)
+STEADY_AT_ONCE = """
+from hermit.cli import boot, main
+boot.load_django()
+from hermit.gateway.turns import reruns
+reruns.STEADY_SECONDS = 0
+main()
+"""
 
 
 @pytest.fixture
@@ -120,19 +128,20 @@ async def test_sigterm_finishes_the_running_turn(process, telegram, model, serve
     assert model.texts.count("running") == 1
 
 
-async def test_a_turn_starts_three_times_at_most(process, telegram, model, serve):
+async def test_a_turn_that_is_always_interrupted_is_given_up(process, telegram, model, serve):
     await serve()
-    for _ in range(3):
+    process.command = (sys.executable, "-c", STEADY_AT_ONCE)
+    for _ in range(4):
         model.will(asyncio.Event())
     telegram.say("poison")
     telegram.say("next")
-    for starts in (1, 2, 3):
+    for starts in (1, 2, 3, 4):
         await until(lambda starts=starts: len(model.requests) == starts)
         await process.kill()
         await process.start()
     poison, following = await process.finished(2)
-    assert poison["status"] == "failed" and "interrupted 3 times" in poison["reason"]
-    assert following["status"] == "answered" and len(model.requests) == 4
+    assert poison["status"] == "failed" and "interrupted 4 times" in poison["reason"]
+    assert following["status"] == "answered" and len(model.requests) == 5
     apology, answer = telegram.shown()
     assert apology.startswith("Sorry") and answer.endswith("next")
 

@@ -197,7 +197,8 @@ def _error(chunk: dict[str, Any]) -> Failed:
     said = error if isinstance(error, dict) else chunk
     code = str(said.get("code"))
     lasting = said.get("type") in _LASTING or (code.startswith("4") and code not in ("408", "429"))
-    return Failed(f"{_WHO} reported an error: {wire.quote(chunk)}", retryable=not lasting)
+    down = not lasting and code.isdecimal() and int(code) in wire.UNAVAILABLE
+    return Failed(f"{_WHO} reported an error: {wire.quote(chunk)}", not lasting, unavailable=down)
 
 
 async def _answer(response: ClientResponse, reader: _Reader) -> AgentEvents:

@@ -7,12 +7,16 @@ from typing import Any
 
 from aiohttp import ClientError, ClientResponse
 
-from hermit.logs import scrub
-from hermit.sdk import Failed, Refused, read_json, retry_after
+from hermit.logs import describe, scrub
+from hermit.sdk import Failed, Refused, RetryLater, Unreadable, read_json, retry_after
 
 MAX_BYTES = 32 << 20
 """For one event, or an answer that is not streamed."""
 END_WAIT_SECONDS = 0.2
+UNAVAILABLE = frozenset((408, 429, 502, 503, 504, 520, 521, 522, 523, 524, 529, 530))
+"""With Cloudflare's statuses for a server that it cannot reach, and Anthropic's for overload."""
+_LASTING = ("insufficient_quota", "Request too large")
+"""OpenAI answers 429 for an empty account too, and for a prompt that is over a minute's limit."""
 _QUOTED_CHARACTERS = 300
 _ERROR_BYTES = 64 << 10
 
@@ -86,10 +90,16 @@ def refusal(status: int, headers: Mapping[str, str], body: Any, who: str = "The 
         said = "It redirects. Enter the address that it leads to."
     elif status in (401, 403):
         said += " (Check the key.)"
-    # OpenAI answers 429 for an empty account too. It and Anthropic also say when not to retry.
-    lasting = "insufficient_quota" in str(body) or headers.get("x-should-retry") == "false"
+    lasting = headers.get("x-should-retry") == "false" or any(it in str(body) for it in _LASTING)
     return Failed(
         f"{who} answered {status}: {said.strip() or 'it gave no reason.'}",
         retryable=(status in (408, 429) or status >= 500) and not lasting,
         retry_after=retry_after(headers),
+        unavailable=status in UNAVAILABLE and not lasting,
     )
+
+
+def failure(error: RetryLater) -> Failed:
+    """A network fault means that the agent is unavailable. An unreadable answer does not."""
+    down = not isinstance(error, Unreadable)
+    return Failed(describe(error), True, error.retry_after, unavailable=down)

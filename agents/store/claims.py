@@ -1,7 +1,7 @@
 """Who holds which turn: taking one, giving it back, and finding those that nobody holds."""
 
 from dataclasses import dataclass, field, fields
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from agents.progress import step
 from agents.states import FOR_THE_AGENT, QUEUED, RUNNING, SENDING, Move, Status
@@ -36,6 +36,7 @@ class TurnRow:
     received_at: float
     expires_at: float
     holder: str
+    withdrawn: str | None
     session: str = field(init=False)
     is_group: bool = field(init=False)
     memory: bytes | None = field(init=False)
@@ -47,6 +48,7 @@ class Held(NamedTuple):
     holder: str
     turn_id: int
     status: str
+    withdrawn: bool
 
 
 class Unclaimed(NamedTuple):
@@ -56,30 +58,40 @@ class Unclaimed(NamedTuple):
     channel_id: str
     conversation_id: int
     first_expiry: float
+    """0 if a reply is withdrawn, which can end whatever the state of its channel."""
     all_queued: bool
 
 
 NEXT = "SELECT id FROM agents_turn WHERE conversation_id = ? AND pending ORDER BY id LIMIT 1"
+DELAYED = f"status = '{QUEUED}' AND delayed_until IS NOT NULL"
 _COLUMNS = ", ".join(column.name for column in fields(TurnRow) if column.init)
 _STARTED = (
     f"starts = starts + CASE status WHEN '{QUEUED}' THEN 1 ELSE 0 END,"
     f" reason = CASE status WHEN '{QUEUED}' THEN 'The agent is answering.' ELSE reason END"
 )
-_NEXT_IF_FREE = (
-    f"id = ({NEXT}) AND NOT EXISTS"
-    " (SELECT 1 FROM agents_turn WHERE conversation_id = ? AND holder IS NOT NULL)"
+_FREE = "NOT EXISTS (SELECT 1 FROM agents_turn WHERE conversation_id = ? AND holder IS NOT NULL)"
+_IN_ORDER = f"id = ({NEXT}) AND NOT ({DELAYED}) AND {_FREE}"
+_OVERTAKING = (
+    "id = (SELECT min(id) FROM agents_turn WHERE conversation_id = ? AND pending"
+    f" AND status <> '{QUEUED}') AND {_FREE}"
 )
 
 
 def claim(tx: Transaction, conversation_id: int, holder: str, limit: int | None) -> TurnRow | None:
-    """Take the conversation's oldest pending turn, unless one is held or the agent is full."""
+    """Take the conversation's oldest pending turn, unless one is held or the agent is full.
+
+    While that turn waits out an outage, those that need no agent go ahead of it.
+    """
+
+    def take(where: str) -> list[Any]:
+        ids = (conversation_id, conversation_id)
+        return moves.apply(tx, Move.CLAIM, _STARTED, where, *ids, holder=holder, returning=_COLUMNS)
+
     tx.lock("agents_conversation", conversation_id)
-    if limit and not _has_room(tx, conversation_id, limit):
-        return None
-    ids = (conversation_id, conversation_id)
-    rows = moves.apply(
-        tx, Move.CLAIM, _STARTED, _NEXT_IF_FREE, *ids, holder=holder, returning=_COLUMNS
-    )
+    rows = take(_IN_ORDER) if not limit or _has_room(tx, conversation_id, limit) else []
+    delayed = f"SELECT 1 FROM agents_turn WHERE id = ({NEXT}) AND {DELAYED}"
+    if not rows and tx.one(delayed, conversation_id):
+        rows = take(_OVERTAKING)
     if not rows:
         return None
     turn = TurnRow(Status(rows[0][0]), *rows[0][1:])
@@ -93,16 +105,23 @@ def claim(tx: Transaction, conversation_id: int, holder: str, limit: int | None)
     return turn
 
 
-def release(tx: Transaction, turn: TurnRow, trace: str, reason: str, uncertain: bool) -> None:
+def release(
+    tx: Transaction,
+    turn: TurnRow,
+    trace: str,
+    reason: str,
+    uncertain: bool,
+    delayed_until: float | None = None,
+) -> None:
     """This start does not count. One that ends as the last did adds no trace, unless uncertain."""
     moves.apply(
         tx,
         Move.RELEASE,
-        "delivery = ?, trace = trace || CASE reason WHEN ? THEN ? ELSE ? END,"
+        "delivery = ?, delayed_until = ?, trace = trace || CASE reason WHEN ? THEN ? ELSE ? END,"
         f" reason = CASE WHEN {moves.among((RUNNING, SENDING))} THEN ? ELSE reason END,"
         f" starts = starts - CASE status WHEN '{RUNNING}' THEN 1 ELSE 0 END",
         "id = ? AND holder = ?",
-        *(turn.delivery, reason, trace if uncertain else "", trace, reason),
+        *(turn.delivery, delayed_until, reason, trace if uncertain else "", trace, reason),
         *(turn.id, turn.holder),
     )
 
@@ -128,16 +147,22 @@ def revoke(tx: Transaction, conversation_id: int, holder: str) -> None:
 
 
 def held(tx: Transaction) -> list[Held]:
-    sql = "SELECT conversation_id, holder, id, status FROM agents_turn WHERE holder IS NOT NULL"
-    return list(map(Held._make, tx.all(sql)))
+    rows = tx.all(
+        "SELECT conversation_id, holder, id, status, withdrawn IS NOT NULL"
+        " FROM agents_turn WHERE holder IS NOT NULL"
+    )
+    return list(map(Held._make, rows))
 
 
 def unclaimed(tx: Transaction) -> list[Unclaimed]:
+    """Without those that only wait out an outage."""
+    all_queued = f"min(status) = '{QUEUED}' AND max(status) = '{QUEUED}'"
     rows = tx.all(
-        "SELECT min(agent_id), min(channel_id), conversation_id, min(expires_at),"
-        f" min(status) = '{QUEUED}' AND max(status) = '{QUEUED}'"
+        "SELECT min(agent_id), min(channel_id), conversation_id,"
+        f" min(CASE WHEN withdrawn IS NULL THEN expires_at ELSE 0 END), {all_queued}"
         " FROM agents_turn WHERE pending GROUP BY conversation_id"
-        " HAVING count(holder) = 0 ORDER BY min(id)"
+        f" HAVING count(holder) = 0 AND NOT ({all_queued} AND count(delayed_until) > 0)"
+        " ORDER BY min(id)"
     )
     return list(map(Unclaimed._make, rows))
 
@@ -147,8 +172,8 @@ def waiting_for_room(tx: Transaction, agent_id: str, limit: int) -> list[tuple[s
     return tx.all(
         "SELECT t.channel_id, t.conversation_id"
         " FROM agents_turn t JOIN agents_channel c ON c.id = t.channel_id"
-        f" WHERE t.agent_id = ? AND t.status = '{QUEUED}' AND c.enabled"
-        " AND c.runtime_status <> 'error' AND NOT EXISTS (SELECT 1 FROM agents_turn o"
+        f" WHERE t.agent_id = ? AND t.status = '{QUEUED}' AND t.delayed_until IS NULL"
+        " AND c.enabled AND c.runtime_status <> 'error' AND NOT EXISTS (SELECT 1 FROM agents_turn o"
         " WHERE o.conversation_id = t.conversation_id AND o.pending AND o.id < t.id)"
         " ORDER BY t.id LIMIT ?",
         agent_id,

@@ -67,7 +67,8 @@ def store_progress(tx: Transaction, turn: TurnRow, trace: str) -> bool:
 
 def why_stopped(tx: Transaction, turn: TurnRow) -> str | None:
     """None if the claim is gone."""
-    row = tx.one(f"SELECT reason FROM agents_turn WHERE {_OURS}", turn.id, turn.holder)
+    sql = f"SELECT coalesce(withdrawn, reason) FROM agents_turn WHERE {_OURS}"
+    row = tx.one(sql, turn.id, turn.holder)
     return row[0] if row else None
 
 
@@ -103,27 +104,6 @@ def discard(tx: Transaction, turn: TurnRow, reason: str) -> None:
     changes = "reason = ?, delivery = '', reports = '', files = ?, trace = trace || ?"
     values = (reason, files, step("failed", reason), turn.id, turn.holder)
     moves.apply(tx, Move.CANCEL, changes, _OURS, *values, to=FAILED)
-
-
-def stop(
-    tx: Transaction,
-    conversation_id: int,
-    reason: str,
-    heard: bool = False,
-    only: int = 0,
-    sender_id: str = "",
-) -> list[int]:
-    """A conversation's running and queued turns: all, `only` one, or one sender's."""
-    tx.lock("agents_conversation", conversation_id)
-    rows = moves.apply(
-        tx,
-        Move.STOP,
-        "reason = ?, heard = ?, trace = trace || ?",
-        "conversation_id = ? AND pending AND ? IN (0, id) AND ? IN ('', sender_id)",
-        *(reason, heard, step("stopped", reason)),
-        *(conversation_id, only, sender_id),
-    )
-    return [turn_id for (turn_id,) in rows]
 
 
 def join_album(tx: Transaction, turn: TurnRow) -> list[tuple[str, bytes]]:

@@ -27,6 +27,8 @@ WORDS = {
     "sender.reset": "lifted the block or approval of",
     "sender.erase": "erased a sender's data",
     "turn.retry": "retried a message",
+    "turn.retry_all": "retried the failed messages of",
+    "turn.stop": "stopped a message",
     "turn.send": "wrote as the bot",
     "conversation.take_over": "took over a conversation",
     "conversation.hand_back": "handed back a conversation",

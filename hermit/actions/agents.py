@@ -9,7 +9,7 @@ from agents.backends.transcription import TranscriptionConfig
 from agents.models import Agent, Channel, Turn
 from agents.writes import erase_agent, new_revision
 from channel_plugins import configs
-from hermit.actions import senders
+from hermit.actions import retries, senders
 from hermit.actions.inputs import AgentChange, NewAgent
 from hermit.changes import announce
 from hermit.errors import Conflict, Problem
@@ -47,6 +47,7 @@ def update(agent: Agent, given: AgentChange, *, admin: bool) -> Agent:
         current.revision = revision
         current.save()
     config_changed()
+    retries.try_now(current)
     if before["access"] != current.access:
         senders.stop_disallowed(Turn.objects.filter(agent=current))
     return current
@@ -74,7 +75,7 @@ def revise(agent: Agent, given: AgentChange, *, admin: bool) -> None:
         agent.max_concurrent_turns = given.max_concurrent_turns or None
     if given.name is not None:
         agent.name = given.name or agent.id
-    for setting in ("access", "sender_rate_limit", "timeout_seconds"):
+    for setting in ("access", "sender_rate_limit", "timeout_seconds", "outage_wait_seconds"):
         if (value := getattr(given, setting)) is not None:
             setattr(agent, setting, value)
 

@@ -80,6 +80,8 @@ class AgentChange(Input):
     max_concurrent_turns: Count | None = None
     """Null or 0 is unlimited."""
     timeout_seconds: Annotated[int, Field(ge=1, le=6 * 3600)] | None = None
+    outage_wait_seconds: Annotated[int, Field(ge=0, le=6 * 3600)] | None = None
+    """How long a message waits for an agent that is down. With 0, it fails at once."""
     transcription: dict[str, Any] | None = None
     """Null switches it off."""
 

@@ -11,7 +11,8 @@ from django.utils.crypto import salted_hmac
 
 from agents.envelope import Envelope
 from agents.models import Channel, Invitation, Sender, Turn
-from agents.states import FOR_THE_AGENT
+from agents.states import UNDER_WAY
+from agents.store.stops import Sends
 from hermit import runtime
 from hermit.changes import announce
 from hermit.errors import Consent, require_consent
@@ -102,15 +103,17 @@ def may_be_heard(turn: Turn) -> bool:
 
 
 def stop_disallowed(turns: QuerySet[Turn]) -> None:
-    """Once access has narrowed: what was let in before must not go on to the agent."""
-    waiting = turns.filter(status__in=FOR_THE_AGENT)
+    """Once access has narrowed: what was let in before must not go on, to the agent or back."""
+    waiting = turns.filter(status__in=UNDER_WAY)
     each = waiting.values("conversation", "sender_id").annotate(last=Max("id")).values("last")
     disallowed = [turn for turn in Turn.objects.filter(id__in=each) if not may_be_heard(turn)]
 
     async def stop(gateway: Gateway) -> None:
         reason = "The sender or group is no longer allowed to reach the agent."
         for turn in disallowed:
-            await gateway.scheduler.stop(turn.conversation_id, reason, sender_id=turn.sender_id)
+            await gateway.scheduler.stop(
+                turn.conversation_id, reason, sender_id=turn.sender_id, sends=Sends.ANSWERS
+            )
 
     if disallowed:
         runtime.after_commit(stop)

@@ -5,12 +5,21 @@ from typing import Any
 
 from ninja import Status
 
-from agents.models import Agent
+from agents.models import Agent, Outage
 from hermit.actions import agents
 from hermit.actions.inputs import AgentChange, NewAgent
 from hermit.api.common import Ok, Output, Request, agent_for, new_router
+from hermit.records import troubles
 
 router = new_router("Agents")
+
+
+class OutageOut(Output):
+    agent_id: str
+    since: datetime
+    cause: str
+    waiting: int
+    """Messages that are queued."""
 
 
 class AgentOut(Output):
@@ -24,12 +33,17 @@ class AgentOut(Output):
     sender_rate_limit: int
     max_concurrent_turns: int | None
     timeout_seconds: int
+    outage_wait_seconds: int
+    outage: OutageOut | None
+    """Set while the agent is down."""
     created_at: datetime
     updated_at: datetime
 
 
-def _out(agent: Agent) -> dict[str, Any]:
+def _out(agent: Agent, down: dict[str, Outage] | None = None) -> dict[str, Any]:
+    down = troubles.down([agent.id]).in_bulk() if down is None else down
     return vars(agent) | {
+        "outage": vars(down[agent.id]) if agent.id in down else None,
         "agent_id": agent.id,
         "config": agents.shown_config(agent),
         "transcription": agents.shown_transcription(agent),
@@ -38,7 +52,8 @@ def _out(agent: Agent) -> dict[str, Any]:
 
 @router.get("/agents", response=list[AgentOut])
 def list_agents(request: Request) -> Any:
-    return [_out(agent) for agent in request.auth.agents().order_by("created_at")]
+    down = troubles.down(None).in_bulk()
+    return [_out(agent, down) for agent in request.auth.agents().order_by("created_at")]
 
 
 @router.post("/agents", response={201: AgentOut})

@@ -11,6 +11,7 @@ from agents.models import Channel, Conversation
 from agents.states import Status as TurnStatus
 from hermit.actions import turns
 from hermit.actions.inputs import Input, MessageText
+from hermit.api.agents import OutageOut
 from hermit.api.common import Output, Page, Request, RowId, link_next, new_router, paged
 from hermit.api.senders import SenderOut
 from hermit.api.turns import TurnOut, turn_out
@@ -64,6 +65,7 @@ class WaitingSender(SenderOut):
 
 
 class OverviewOut(Output):
+    down_agents: list[OutageOut]
     down_channels: list[DownChannel]
     failed_turns: list[FoundTurn]
     waiting_senders: list[WaitingSender]
@@ -196,6 +198,7 @@ def get_overview(request: Request, query: Query[OverviewQuery]) -> Any:
     needs = overview.attention(agents, ATTENTION_LIMIT)
     total, steps = overview.figures(agents, query.period)
     return {
+        "down_agents": [vars(outage) for outage in needs.outages if outage.back_at is None],
         "down_channels": [vars(channel) for channel in needs.channels],
         "failed_turns": [turn_out(turn) for turn in needs.turns],
         "waiting_senders": [

@@ -97,7 +97,7 @@ async def _post(
     follower = gateway.sessions.follow(channel, session.name)
     with follower if mode.wait or mode.stream else nullcontext():
         began = time.time()
-        receipt = await gateway.ingest.receive(channel, message)
+        receipt = await gateway.ingest.receive(channel, message, awaited=mode.wait or mode.stream)
         events = Feed(follower, gateway.store).of_turn(receipt, began)
         if mode.stream:
             await respond(as_sse(events))

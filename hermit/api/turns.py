@@ -6,10 +6,12 @@ from typing import Any
 from django.db.models import QuerySet
 from django.http import HttpResponse
 from ninja import Query
+from pydantic import AwareDatetime
 
 from agents.models import Turn
 from agents.states import Status
-from hermit.actions import turns
+from hermit.actions import retries, turns
+from hermit.actions.inputs import Input
 from hermit.api.common import Output, Page, Request, RowId, agent_for, new_router, paged
 from hermit.lookups import one
 from hermit.records import conversations
@@ -58,6 +60,16 @@ class TurnPage(Page):
     status: Status | None = None
 
 
+class RetryAll(Input):
+    since: AwareDatetime | None = None
+    """Of the failure. A day ago by default."""
+    channel_id: str | None = None
+
+
+class Retried(Output):
+    retried: int
+
+
 def turn_out(turn: Turn) -> dict[str, Any]:
     sender = {"channel_user_id": turn.sender_id, "display_name": turn.sender_name}
     return vars(turn) | {
@@ -83,6 +95,15 @@ def list_turns(
     return [turn_out(turn) for turn in paged(request, response, rows, page)]
 
 
+@router.post("/agents/{agent_id}/turns/retry", response=Retried)
+def retry_failed_turns(request: Request, agent_id: str, body: RetryAll | None = None) -> Any:
+    """Retries the failed turns that a retry can help. They reach the agent gradually."""
+    agent, asked = agent_for(request, agent_id), body or RetryAll()
+    channel_id = one(agent.channels.all(), asked.channel_id).id if asked.channel_id else ""
+    since = asked.since.timestamp() if asked.since else None
+    return {"retried": retries.retry_all(agent, request.auth.name, since, channel_id)}
+
+
 @router.get(ONE, response=TurnOut)
 def get_turn(request: Request, agent_id: str, turn_id: RowId) -> Any:
     return turn_out(one(_turns(request, agent_id), turn_id))
@@ -91,11 +112,17 @@ def get_turn(request: Request, agent_id: str, turn_id: RowId) -> Any:
 @router.post(f"{ONE}/retry", response=TurnOut)
 def retry_turn(request: Request, agent_id: str, turn_id: RowId) -> Any:
     """Sends an undelivered answer again, or else asks the agent again."""
-    return turn_out(turns.retry(one(_turns(request, agent_id), turn_id), request.auth.name))
+    return turn_out(retries.retry(one(_turns(request, agent_id), turn_id), request.auth.name))
+
+
+@router.post(f"{ONE}/stop", response=TurnOut)
+def stop_turn(request: Request, agent_id: str, turn_id: RowId) -> Any:
+    """Ends a turn that waits, runs or is being sent. It may take a moment to show as `stopped`."""
+    return turn_out(turns.stop_turn(one(_turns(request, agent_id), turn_id), request.auth.name))
 
 
 @router.post(f"{ONE}/approve", response=TurnOut)
 def approve_turn(request: Request, agent_id: str, turn_id: RowId, confirm: bool = False) -> Any:
     """Approves the sender, and answers this message. Lifting a block for that takes `confirm`."""
     turn = one(_turns(request, agent_id), turn_id)
-    return turn_out(turns.approve_and_answer(turn, request.auth.name, confirm))
+    return turn_out(retries.approve_and_answer(turn, request.auth.name, confirm))

@@ -31,6 +31,7 @@ class Gateway:
 
     async def start(self) -> None:
         await self.node.join(self.pool, self.scheduler)
+        await self.scheduler.outages.refresh()
         await self.pool.refresh()
         await self.scheduler.sweep()
         self.node.started = True

@@ -12,7 +12,8 @@
 | `alerts` | An alert was raised or sent |
 | `cluster`, `wake` | Members or leases changed; a `channel`'s owner has work |
 | `runnable`, `agent_deleted` | Waiting turns may run now; an agent `id` is gone. Local only |
-| `stop` | `turns` to cancel |
+| `outage` | An `agent` is `down`, or is back and catching up |
+| `stop` | `turns` whose agent, and `replies` whose sending, is to be cancelled |
 | `signed_out` | `id`, `revision`, `error`: sends on a channel are refused, or work again |
 | `session:<channel>:<session>` | The events of turns whose answer is collected, not sent |
 """

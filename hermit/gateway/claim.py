@@ -32,10 +32,13 @@ STOPPING = "Hermit was stopping. It goes on after the restart."
 class Parked(Exception):
     """The turn cannot go on for now. It goes back into its queue, with this as the reason."""
 
-    def __init__(self, reason: str, seconds: float | None = None) -> None:
+    def __init__(self, reason: str, seconds: float | None = None, traced: bool = True) -> None:
         super().__init__(reason)
         self.seconds = seconds
         """When to wake it. Otherwise a change to its channel does, or a sweep."""
+        self.traced = traced
+        self.until: float | None = None
+        """Set if it waits for its agent's outage."""
 
 
 class Expired(Exception):
@@ -61,12 +64,15 @@ class Claim:
     def key(self, tag: object) -> str:
         return f"{key_prefix(self.turn.id, self.turn.expires_at)}{tag}"
 
-    def outgoing(self, part: Part, index: int = 0, preview: bool = False) -> Outgoing:
+    def outgoing(
+        self, part: Part, index: int = 0, preview: bool = False, tag: str = ""
+    ) -> Outgoing:
+        """`tag` tells a message apart that is no part of the reply."""
         return Outgoing(
             address=self.envelope.address,
             text=part.text,
             source=part.source,
-            key=self.key("p" if preview else index),
+            key=self.key(tag or ("p" if preview else index)),
             index=index,
             preview=preview,
         )
@@ -123,9 +129,11 @@ class Claim:
         if not await self.commit(turns.store_progress):
             raise ClaimLost
 
-    async def release(self, reason: str) -> None:
-        self.note("waiting", reason)
-        await self.commit(claims.release, reason, self._uncertain)
+    async def release(self, cause: Parked) -> None:
+        self.note("waiting", str(cause))
+        if not (cause.traced or self._uncertain):
+            self._trace.clear()
+        await self.commit(claims.release, str(cause), self._uncertain, cause.until)
 
     async def try_to_release(self, reason: str) -> None:
         """Once only. If that fails, a sweep takes the claim back."""

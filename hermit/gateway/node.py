@@ -1,7 +1,6 @@
 """This process's place among the others. Embedded, there are none; `cluster/` overrides this."""
 
 import secrets
-import time
 from collections.abc import Awaitable, Callable
 from typing import Protocol
 
@@ -41,7 +40,6 @@ class Node:
 
     def __init__(self, tasks: Tasks, bus: Bus, store: Store) -> None:
         self.id = secrets.token_hex(8)
-        self.created_at = time.monotonic()
         self.started = self.stopping = False
         self._tasks, self._bus, self._store = tasks, bus, store
 

@@ -10,6 +10,7 @@ from django.db.models import QuerySet
 from agents.models import Conversation, Sender, Turn
 from agents.states import Status
 from agents.store import outcomes
+from agents.store.stops import Sends
 from agents.store.turns import ERASED_CONTEXT
 from agents.writes import erase_turns
 from hermit import runtime
@@ -136,7 +137,9 @@ def _stop_and_erase(turns: QuerySet[Turn]) -> int:
 
     async def stop(gateway: Gateway) -> None:
         for turn_id, chat_id in pending:
-            await gateway.scheduler.stop(chat_id, "Its sender's data was erased.", only=turn_id)
+            await gateway.scheduler.stop(
+                chat_id, "Its sender's data was erased.", only=turn_id, sends=Sends.ALL
+            )
         deadline = time.monotonic() + STOP_SECONDS
         for turn_id, _ in pending:
             while time.monotonic() < deadline:

@@ -16,7 +16,7 @@ from prometheus_client.core import (
     Metric,
 )
 
-from agents.models import Agent, Channel, Sender, Turn
+from agents.models import Agent, Channel, Outage, Sender, Turn
 from agents.states import UNDER_WAY, Status
 from hermit import __version__
 from hermit.operations.counting import BUCKET, BUCKETS, SECONDS, TURNS
@@ -38,6 +38,8 @@ class _Collector:
         kinds = {kind for kind, _ in channels}
         yield InfoMetricFamily("hermit_build", "The running version.", {"version": __version__})
         yield GaugeMetricFamily("hermit_agents", "Agents.", Agent.objects.count())
+        down = Outage.objects.filter(back_at=None).count()
+        yield GaugeMetricFamily("hermit_agents_down", "Agents whose messages wait for them.", down)
         family = GaugeMetricFamily(
             "hermit_channels", "Channels.", labels=["channel_type", "status"]
         )

@@ -27,6 +27,7 @@ class Incident(models.Model):
     """Trouble that has not ended."""
 
     class Kind(models.TextChoices):
+        AGENT = "agent"
         CHANNEL = "channel"
         TURNS = "turns"
 

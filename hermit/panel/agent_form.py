@@ -22,6 +22,7 @@ from hermit.panel.pages import Request, action, go, page
 from hermit.sdk import AgentBackend
 
 _TIMEOUT = Agent._meta.get_field("timeout_seconds").default
+_OUTAGE_WAIT = Agent._meta.get_field("outage_wait_seconds").default
 _UNLIMITED = "Leave it empty for no limit."
 
 
@@ -47,6 +48,12 @@ class LimitsForm(Form):
     maxConcurrentTurns = Number("Answers at once", help_text=_UNLIMITED, empty_value=None)
     timeoutSeconds = Number(
         "Seconds for one answer", placeholder=f"Default: {_TIMEOUT}", empty_value=_TIMEOUT
+    )
+    outageWaitSeconds = Number(
+        "Seconds to wait out an outage",
+        help_text="With 0, messages fail at once.",
+        placeholder=f"Default: {_OUTAGE_WAIT}",
+        empty_value=_OUTAGE_WAIT,
     )
 
 
@@ -137,6 +144,7 @@ def _own_forms(agent: Agent) -> dict[str, Form]:
         "senderRateLimit": agent.sender_rate_limit or "",
         "maxConcurrentTurns": agent.max_concurrent_turns or "",
         "timeoutSeconds": agent.timeout_seconds,
+        "outageWaitSeconds": agent.outage_wait_seconds,
     }
     naming, limits, choices = (
         form(initial=stored) for form in (NamingForm, LimitsForm, ChoicesForm)

@@ -6,17 +6,19 @@ from typing import Any
 from django.db.models import Prefetch, QuerySet
 from django.http import HttpResponse
 from django.shortcuts import render
+from django.template.defaultfilters import pluralize
 from django.urls import reverse
 
 from agents import backends
 from agents.models import Agent, Channel, Notice
 from agents.store.arrivals import REPLY_LIFETIME
 from channel_plugins import configs
-from hermit.actions import agents, channels, diagnostics
+from hermit.actions import agents, channels, diagnostics, retries
 from hermit.actions.inputs import ChannelChange
 from hermit.errors import Problem, require_consent
 from hermit.lookups import base_url, one
 from hermit.panel.pages import Request, action, consent, done, go, page
+from hermit.records import troubles
 from hermit.records.overview import DOWN
 
 AGENTS_A_PAGE = 48
@@ -38,7 +40,8 @@ def index(request: Request) -> HttpResponse:
         shown, hidden = worst_first[:CHANNELS_A_CARD], len(worst_first[CHANNELS_A_CARD:])
         cards.append((agent, _backend_name(agent), shown, hidden))
     after = found[AGENTS_A_PAGE - 1].id if len(found) > AGENTS_A_PAGE else None
-    return render(request, "agents/index.html", {"cards": cards, "after": after})
+    down = set(troubles.down([agent.id for agent in found]).values_list("agent", flat=True))
+    return render(request, "agents/index.html", {"cards": cards, "after": after, "down": down})
 
 
 @page
@@ -50,6 +53,8 @@ def detail(request: Request, agent_id: str) -> HttpResponse:
     shown = sorted(found[:CHANNELS_A_PAGE], key=lambda channel: channel.created_at)
     context = {
         "agent": agent,
+        "outage": troubles.outages([agent.id]).first(),
+        "failures": troubles.failures(agent),
         "backend": _backend_name(agent),
         "settings": _main_settings(agent),
         "cards": [(row, channels.webhook_url(row, base_url(request))) for row in shown],
@@ -66,6 +71,20 @@ def delete(request: Request, agent_id: str) -> HttpResponse:
     _ask_to_delete(request, what, agent.channels.all())
     agents.delete(agent)
     return go(request, reverse("agents"), f"{agent.name} is deleted.")
+
+
+@action
+def try_now(request: Request, agent_id: str) -> HttpResponse:
+    retries.try_now(request.actor.agent(agent_id, change=True))
+    return done("Trying now.")
+
+
+@action
+def retry_all(request: Request, agent_id: str) -> HttpResponse:
+    count = retries.retry_all(request.actor.agent(agent_id, change=True), request.actor.name)
+    if not count:
+        return done("Nothing is left that a retry can help.")
+    return done(f"Trying {count:,} message{pluralize(count)} again.")
 
 
 @action

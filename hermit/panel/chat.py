@@ -56,7 +56,7 @@ class TestChat(OperatorSocket):
             return
         message = Message(id=secrets.token_hex(12), session=self.actor.name, text=text_data)
         try:
-            await self._ingest.receive(self._follower.channel, message)
+            await self._ingest.receive(self._follower.channel, message, awaited=True)
         except StorageError as error:
             await self._send(refused=f"It could not be stored: {error}", text=text_data)
         self._follower.add(RECHECK)

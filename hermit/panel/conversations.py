@@ -9,7 +9,7 @@ from django.utils.html import format_html, format_html_join
 
 from agents.models import Conversation, Sender, Turn
 from agents.states import FAILURES, UNDER_WAY, Status
-from hermit.actions import inputs, senders, turns
+from hermit.actions import inputs, retries, senders, turns
 from hermit.panel import filters, transcripts
 from hermit.panel.filters import Filters
 from hermit.panel.pages import Request, action, consent, done, page
@@ -80,14 +80,20 @@ def reply(request: Request, conversation_id: int) -> HttpResponse:
 
 @action
 def retry(request: Request, turn_id: int) -> HttpResponse:
-    turns.retry(conversations.get_turn(request.actor, turn_id, change=True), request.actor.name)
+    retries.retry(conversations.get_turn(request.actor, turn_id, change=True), request.actor.name)
     return done("Trying again.")
+
+
+@action
+def stop(request: Request, turn_id: int) -> HttpResponse:
+    turns.stop_turn(conversations.get_turn(request.actor, turn_id, change=True), request.actor.name)
+    return done("Stopped.")
 
 
 @action
 def approve(request: Request, turn_id: int) -> HttpResponse:
     turn = conversations.get_turn(request.actor, turn_id, change=True)
-    turns.approve_and_answer(turn, request.actor.name, consent(request))
+    retries.approve_and_answer(turn, request.actor.name, consent(request))
     return done(f"{turn.sender_name or turn.sender_id} is approved.")
 
 
@@ -176,7 +182,9 @@ def _transcript(conversation: Conversation, asked: Filters) -> dict[str, Any]:
 
 
 def _remedy(turn: Turn) -> str:
-    if not turns.can_retry(turn):
+    if turn.pending:
+        return "stop"
+    if not retries.can_retry(turn):
         return ""
     if turn.status == Status.BLOCKED and not _is_approved(turn):
         return "approve"

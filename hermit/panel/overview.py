@@ -6,10 +6,11 @@ from typing import Any
 from django.http import HttpResponse
 from django.shortcuts import render
 
+from agents.models import Agent, Turn
 from hermit.panel import filters
 from hermit.panel.pages import Request, page
 from hermit.panel.tags import duration, number
-from hermit.records import overview
+from hermit.records import overview, troubles
 from hermit.records.overview import Figures
 
 SHOWN_OF_A_KIND = 5
@@ -33,6 +34,7 @@ def index(request: Request) -> HttpResponse:
         "agents": filters.agent_names(request),
         "has_channels": whole.messages or filters.channels_of(agents),
         "needs": {kind: rows[:SHOWN_OF_A_KIND] for kind, rows in vars(needs).items() if rows},
+        "failing": _failing(needs.turns),
         "more": [kind for kind, rows in vars(needs).items() if len(rows) > SHOWN_OF_A_KIND],
         "periods": PERIODS,
         "period": PERIODS[asked.period],
@@ -40,6 +42,12 @@ def index(request: Request) -> HttpResponse:
         "charts": [_chart(whole, steps, *chart) for chart in _CHARTS],
     }
     return render(request, "overview/index.html", context)
+
+
+def _failing(turns: list[Turn]) -> list[troubles.Failures]:
+    """Of these turns' agents, those with several failures to retry at once."""
+    agents = Agent.objects.filter(id__in={turn.agent_id for turn in turns}).only("access")
+    return [each for agent in agents if (each := troubles.failures(agent)) and each.count > 1]
 
 
 def _chart(

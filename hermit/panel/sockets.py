@@ -23,7 +23,10 @@ RECHECK_SECONDS = 15.0
 PAUSE_SECONDS = 0.5
 BUSY_SIGNALS, BUSY_PAUSE_SECONDS = 200, 5.0
 """This many signals in one pause mean that the server needs its time for replies."""
-TOPICS = ("config", "channel", "turn", "sender", "conversation", "records", "alerts", "erased")
+TOPICS = (
+    *("config", "outage", "channel", "turn", "sender"),
+    *("conversation", "records", "alerts", "erased"),
+)
 
 
 class Refused(AsyncWebsocketConsumer):

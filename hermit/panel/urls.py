@@ -23,6 +23,8 @@ urlpatterns = [
     path("agents/<agent_id>/edit", agent_form.edit, name="agent-edit"),
     path("agents/<agent_id>/settings", agent_form.settings, name="agent-settings"),
     path("agents/<agent_id>/test", agent_form.test, name="agent-test"),
+    path("agents/<agent_id>/try", agents.try_now, name="agent-try"),
+    path("agents/<agent_id>/retry", agents.retry_all, name="agent-retry"),
     path("agents/<agent_id>/delete", agents.delete, name="agent-delete"),
     path(f"{_CHANNEL}/switch", agents.switch_channel, name="channel-switch"),
     path(f"{_CHANNEL}/check", agents.check_channel, name="channel-check"),
@@ -38,6 +40,7 @@ urlpatterns = [
     path(f"{_CONVERSATION}/hand-back", conversations.hand_back, name="hand-back"),
     path(f"{_CONVERSATION}/reply", conversations.reply, name="reply"),
     path("turns/<int:turn_id>/retry", conversations.retry, name="turn-retry"),
+    path("turns/<int:turn_id>/stop", conversations.stop, name="turn-stop"),
     path("turns/<int:turn_id>/approve", conversations.approve, name="turn-approve"),
     path("turns/<int:turn_id>/files/<int:number>", conversations.file, name="turn-file"),
 ]

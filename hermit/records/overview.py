@@ -5,9 +5,9 @@ from dataclasses import dataclass
 
 from django.db.models import F, OuterRef, QuerySet, Subquery, Sum
 
-from agents.models import Agent, Channel, Conversation, Sender, Turn
+from agents.models import Agent, Channel, Conversation, Outage, Sender, Turn
 from agents.states import FAILURES
-from hermit.records import conversations, search
+from hermit.records import conversations, search, troubles
 from hermit.records.models import EVERY_AGENT, HOUR, Tally
 from hermit.records.scope import of_agents
 
@@ -33,6 +33,7 @@ class Figures:
 
 @dataclass
 class Attention:
+    outages: list[Outage]
     channels: list[Channel]
     turns: list[Turn]
     senders: list[Sender]
@@ -80,6 +81,7 @@ def attention(agents: list[str] | None, limit: int) -> Attention:
     lately = search.Search(agents, statuses=FAILURES, since=time.time() - FAILURES_SHOWN_FOR)
     failed = conversations.turns().filter(id__in=search.turn_ids(lately, limit))
     return Attention(
+        list(troubles.outages(agents)[:limit]),
         list(channels.filter(runtime_status__in=DOWN).order_by("-status_since")[:limit]),
         [turn for turn in failed.order_by("-id") if turn.status in FAILURES],
         list(waiting(senders_of(agents)).order_by("-id")[:limit]),

@@ -68,12 +68,17 @@ class Completed:
 
 @dataclass(frozen=True, slots=True)
 class Failed:
-    """`details` goes to the operator, never to the chat."""
+    """`details` goes to the operator, never to the chat.
+
+    With `retryable` the turn is tried three times. With `unavailable`, the agent or a service that
+    it needs is down, and the turn waits for its return. Neither holds once the agent has acted.
+    """
 
     details: str
     retryable: bool = False
     retry_after: float | None = None
     type: Literal["failed"] = "failed"
+    unavailable: bool = False
 
 
 AgentEvent = Text | Thinking | ToolStarted | ToolEnded | Retrying | File | Completed | Failed

@@ -2,9 +2,11 @@
 
 import ssl
 import textwrap
+import time
 from collections.abc import AsyncGenerator, AsyncIterator, Iterable, Mapping
 from contextlib import AbstractAsyncContextManager, asynccontextmanager
 from dataclasses import dataclass
+from email.utils import parsedate_to_datetime
 from functools import lru_cache
 from typing import Any
 
@@ -41,9 +43,14 @@ def open_session(*middlewares: aiohttp.ClientMiddlewareType) -> aiohttp.ClientSe
 
 
 def retry_after(headers: Mapping[str, str]) -> float | None:
-    """The seconds in a `Retry-After` header."""
+    """The seconds in a `Retry-After` header, or until its date."""
     value = headers.get("Retry-After", "")
-    return float(value) if value.replace(".", "", 1).isdecimal() else None
+    if value.replace(".", "", 1).isdecimal():
+        return float(value)
+    try:
+        return max(parsedate_to_datetime(value).timestamp() - time.time(), 0)
+    except (ValueError, OverflowError):
+        return None
 
 
 def is_hosted_at(url: str, domains: Iterable[str], *configured: str) -> bool:

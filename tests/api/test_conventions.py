@@ -29,6 +29,8 @@ async def test_an_idempotency_key_is_refused_for_another_recipient(hermit, chann
         for to in ("ann", "chat:ann", "bob")
     ]
     assert [answer.status for answer in answers] == [202, 202, 409]
+    audited = [event["action"] for event in await hermit.ok("GET", "/api/audit")]
+    assert audited.count("turn.send") == 1
 
 
 @pytest.mark.parametrize(

@@ -203,20 +203,3 @@ async def test_orderly_restarts_do_not_use_up_a_turns_starts(hermit, chat, agent
     await hermit.finished()
     assert chat.shown() == ["You said: Hello"]
     assert len({request.turn_id for request in agent.requests}) == 1
-
-
-async def test_a_last_start_waits_for_a_steady_process(hermit, chat, agent, channel, monkeypatch):
-    monkeypatch.setattr("hermit.gateway.turns.runner.STEADY_SECONDS", 3600)
-    agent.will_pause("Never ends")
-    await chat.say("Hello")
-    await until(lambda: agent.running)
-    await hermit.stop()
-    Turn.objects.update(starts=2)
-    await hermit.start()
-    await until(Turn.objects.filter(reason__contains="runs steadily", starts=2).exists)
-    assert len(agent.requests) == 1
-
-    monkeypatch.setattr("hermit.gateway.turns.runner.STEADY_SECONDS", 0.5)
-    await hermit.restart()
-    [turn] = await hermit.finished()
-    assert turn["status"] == "answered"

@@ -89,6 +89,12 @@ def test_retry_after(value, seconds):
     assert retry_after({"Retry-After": value}) == seconds
 
 
+def test_retry_after_as_a_date(monkeypatch):
+    monkeypatch.setattr("time.time", lambda: 1_445_412_400)
+    assert retry_after({"Retry-After": "Wed, 21 Oct 2015 07:28:00 GMT"}) == 80
+    assert retry_after({"Retry-After": "Tue, 20 Oct 2015 07:28:00 GMT"}) == 0
+
+
 @pytest.mark.parametrize(("status", "unknown"), [(429, False), (503, False), (504, True)])
 def test_temporary_statuses(status, unknown):
     HttpResponse(400, {}, b"").raise_if_temporary()

@@ -16,6 +16,8 @@ class ScriptedAgent:
         self.cancelled = 0
         self.running = 0
         self._scripts = []
+        self.otherwise = None
+        """Gives the steps for a request, when no script is waiting."""
         self.backend = AgentBackend(
             key="scripted", display_name="Scripted", run=self._run, accepts=self._accepts
         )
@@ -39,7 +41,8 @@ class ScriptedAgent:
         return media_type.startswith(self.takes)
 
     async def _run(self, config, request, http):
-        steps = self._scripts.pop(0) if self._scripts else [f"You said: {request.text}"]
+        usual = self.otherwise or (lambda request: [f"You said: {request.text}"])
+        steps = self._scripts.pop(0) if self._scripts else usual(request)
         self.files += [(file.name, file.media_type, await file.read()) for file in request.files]
         self.requests.append(request)
         self.running += 1

@@ -12,7 +12,7 @@ from yarl import URL
 
 from agents.backends import wire
 from agents.backends.a2a import A2AConfig
-from hermit.sdk import Discovery, Http, Refused, RetryLater
+from hermit.sdk import Discovery, Http, Refused, RetryLater, Unreadable
 
 BINDINGS = ["JSONRPC", "HTTP+JSON"]
 FRESH_SECONDS = 300
@@ -56,7 +56,8 @@ async def _fetch(url: URL, headers: Mapping[str, str], http: Http) -> AgentCard:
         if response.status not in (404, 405):
             failed = wire.refusal(response.status, response.headers, response.body)
             if failed.retryable:
-                raise RetryLater(failed.details, retry_after=failed.retry_after)
+                kind = RetryLater if failed.unavailable else Unreadable
+                raise kind(failed.details, retry_after=failed.retry_after)
             raise Refused(failed.details, field="api_key" if response.status > 400 else "url")
     raise Refused(f"There is no agent card at /{_WELL_KNOWN[0]}.", field="url")
 

@@ -140,7 +140,7 @@ class _Reply:
 def _failure(error: Exception) -> Failed:
     for cause in bridge.causes(error):
         if isinstance(cause, ChannelError):
-            return Failed(str(cause), retryable=isinstance(cause, RetryLater))
+            return wire.failure(cause) if isinstance(cause, RetryLater) else Failed(str(cause))
         if isinstance(cause, ModelHTTPError):
             headers = httpx2.Headers(cause.headers)
             return wire.refusal(cause.status_code, headers, cause.body, "The model server")

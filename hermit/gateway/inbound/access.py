@@ -7,7 +7,7 @@ from dataclasses import replace
 from agents.models import Agent
 from agents.progress import step
 from agents.states import BLOCKED, IGNORED, QUEUED, SENDING
-from agents.store import arrivals
+from agents.store import arrivals, stops
 from agents.store.arrivals import Arrival, ConversationFacts, Decision, SenderFacts
 from agents.store.transactions import Transaction
 from hermit.sdk import Message
@@ -143,7 +143,7 @@ def _over_limit(
     person: SenderFacts | None,
 ) -> Decision | None:
     limit = agent.sender_rate_limit
-    if limit and not (command_in(arrival.text) == STOP and arrivals.is_busy(tx, chat.id)):
+    if limit and not (command_in(arrival.text) == STOP and _can_stop(tx, chat)):
         at = arrival.sent_at
         count = arrivals.count_in_window(tx, "sender", person.id, at, 60) if person else 0
         if person and count > limit:
@@ -172,5 +172,9 @@ def _command(tx: Transaction, command: str, chat: ConversationFacts, trace: str)
         reason, reply = "The sender started afresh.", "Started a new conversation."
     else:
         reason = "The sender asked the agent to stop."
-        reply = "Stopped." if arrivals.is_busy(tx, chat.id) else "There is nothing to stop."
+        reply = "Stopped." if _can_stop(tx, chat) else "There is nothing to stop."
     return Decision(SENDING, reason, reply, "command", trace=trace)
+
+
+def _can_stop(tx: Transaction, chat: ConversationFacts) -> bool:
+    return arrivals.is_busy(tx, chat.id) or bool(stops.sending(tx, chat.id, stops.Sends.ANSWERS))

@@ -3,13 +3,13 @@
 import asyncio
 import time
 from collections.abc import Callable
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, replace
 from typing import Any
 
 from agents.envelope import Envelope
 from agents.models import Agent
 from agents.states import FAILED, QUEUED, SENDING
-from agents.store import arrivals, claims, turns
+from agents.store import arrivals, claims, stops
 from agents.store.arrivals import Arrival, Decision
 from agents.store.commits import Store
 from agents.store.transactions import Transaction
@@ -29,7 +29,7 @@ class Receipt:
     pending: bool
     decision: Decision | None = None
     """None for a message that was stored before."""
-    stopped: list[int] = field(default_factory=list)
+    stopped: stops.Stopped | None = None
     claimed: claims.TurnRow | None = None
 
 
@@ -38,10 +38,15 @@ class Ingest:
         self._bus, self._store, self._pool, self._scheduler = bus, store, pool, scheduler
 
     def receive(
-        self, channel: RunningChannel, message: Message, collected: bool = False
+        self,
+        channel: RunningChannel,
+        message: Message,
+        collected: bool = False,
+        awaited: bool = False,
     ) -> asyncio.Future[Receipt]:
-        """With `collected`, the caller takes the answer, and a busy session refuses the message."""
+        """The flags are `Envelope`'s. With `collected`, a busy session refuses the message."""
         envelope = _envelope(message, collected)
+        envelope.awaited = awaited
         arrival = _arrival(channel, message.session, message.id, envelope)
         arrival.text = storable(message.text or "")[: access.MAX_TEXT + 1]
         sent_at = message.sent_at or 0
@@ -91,7 +96,7 @@ class Ingest:
     def _announce(self, arrival: Arrival, receipt: Receipt) -> None:
         where = (arrival.agent_id, arrival.channel_id, receipt.conversation_id)
         if receipt.stopped:
-            self._bus.publish("stop", turns=receipt.stopped)
+            self._bus.publish("stop", **receipt.stopped._asdict())
         if receipt.pending and not receipt.claimed:
             self._scheduler.wake(*where)
         if decision := receipt.decision:
@@ -164,9 +169,14 @@ def _store_message(
     turn_id = arrivals.insert_turn(tx, arrival, chat, decision)
     receipt = Receipt(turn_id, chat.id, decision.pending, decision)
     if command == access.STOP:
-        receipt.stopped = turns.stop(tx, chat.id, "The sender stopped it with /stop.")
+        reason = "The sender stopped it with /stop."
+        receipt.stopped = stops.stop(tx, chat.id, reason, sends=stops.Sends.ANSWERS)
     elif command == access.NEW:
         arrivals.start_afresh(tx, chat.id, turn_id)
+        reason = "The sender started afresh with /new."
+        receipt.stopped = stops.Stopped(
+            [], stops.withdraw(tx, chat.id, reason, stops.Sends.FAILING)
+        )
     return receipt
 
 

@@ -81,6 +81,7 @@ async def make(claim: Claim, what: str, call: Call) -> str:
             failure = RetryLater(describe(error), outcome_unknown=True)
         else:
             claim.note("sent", f"{what}.")
+            claim.progress.failing_since = None
             channel.health.sent()
             return result or ""
 
@@ -102,6 +103,7 @@ async def _record(
     claim: Claim, what: str, attempts: int, failure: RetryLater, handle: ChannelHandle
 ) -> None:
     cause = describe(failure)
+    claim.progress.failing_since = claim.progress.failing_since or time.time()
     if failure.outcome_unknown and not handle.idempotent_sends:
         cause += " (outcome unknown: it is sent again, and may arrive twice)"
     if attempts <= TRACED_ATTEMPTS or attempts % TRACED_ATTEMPTS == 0:

@@ -118,6 +118,8 @@ class Feed:
             return
         elif signal["type"] == "text" and signal["delta"]:
             yield self._delta(storable(signal["delta"]))
+        elif signal["type"] == "delayed":
+            yield self._event("delayed", text=signal["text"])
         elif signal["type"] in ("tool_started", "tool_ended"):
             position.tools += 1
             tool = {"name": storable(str(signal["name"])), "callId": storable(str(signal["id"]))}

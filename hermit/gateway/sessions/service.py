@@ -68,7 +68,7 @@ class Sessions:
         end: Payload = {}
         try:
             with self.follow(channel, session) as follower:
-                receipt = await self._ingest.receive(channel, message, collected=True)
+                receipt = await self._ingest.receive(channel, message, collected=True, awaited=True)
                 async with aclosing(follower.turn(receipt, see_out=True)) as signals:
                     async for signal in signals:
                         if isinstance(signal, Outcome):

@@ -6,14 +6,14 @@ from collections.abc import Callable
 from contextlib import aclosing
 from typing import get_args
 
+from agents.backends import wire
 from hermit.gateway.answer import Answer
-from hermit.gateway.backoff import backoff
 from hermit.gateway.channels.pool import RunningAgent
+from hermit.gateway.node import ClaimLost
+from hermit.gateway.turns.attempts import Attempts
 from hermit.logs import describe
 from hermit.sdk import AgentEvent, AgentRequest, Completed, Failed, Http, Retrying, RetryLater
 
-ATTEMPTS = 3
-LONGEST_WAIT = 30.0
 MAX_ANSWER = 1_000_000
 MAX_FILES = 20
 MAX_FILE_BYTES = 100 << 20
@@ -44,16 +44,13 @@ class AgentCall:
         self._acted = False
         self._traced = 0
 
-    async def ask(self) -> None:
+    async def ask(self, attempts: Attempts) -> None:
         """Sets the answer's `end`. Only an attempt that has said and done nothing is repeated."""
-        for attempt in range(1, ATTEMPTS + 1):
-            end = await self.attempt()
-            if isinstance(end, Completed) or not end.retryable or self._acted:
-                break
-            if attempt == ATTEMPTS or (end.retry_after or 0) > LONGEST_WAIT:
+        while isinstance(end := await self.attempt(attempts), Failed):
+            if self._acted or not await attempts.may_repeat(end):
                 break
             self._take(Retrying(describe(end.details)))
-            await asyncio.sleep(backoff(attempt, LONGEST_WAIT, end.retry_after))
+            await attempts.wait(end)
         self._answer.end, self._answer.memory = end, self._request.memory
         if isinstance(end, Failed):
             self._note("agent_failed", describe(end.details))
@@ -63,24 +60,31 @@ class AgentCall:
             tokens = f"{end.input_tokens or 0} tokens in, {end.output_tokens or 0} out"
             self._note("completed", f"After {self._elapsed()}; {tokens}.")
 
-    async def attempt(self) -> Completed | Failed:
-        agent, count = self._agent, 0
+    async def attempt(self, attempts: Attempts | None = None) -> Completed | Failed:
+        agent, count, unheard = self._agent, 0, attempts
         assert agent.backend
         try:
             events = agent.backend.run(agent.config, self._request, self._http)
             async with aclosing(events):
                 async for event in events:
+                    if unheard and not isinstance(event, Failed | Retrying):
+                        await unheard.answered()
+                        unheard = None
                     if isinstance(event, Completed | Failed):
                         return event
                     if fault := self._take(event):
                         return Failed(fault)
+                    if attempts and event.type == "tool_started":
+                        await attempts.tool_started()
                     count += 1
                     if count % _EVENTS_BETWEEN_PAUSES == 0:
                         if count > MAX_EVENTS:
                             return Failed(f"The agent sent over {MAX_EVENTS:,} events.")
                         await asyncio.sleep(0)  # an agent that never waits must not hold the loop
         except RetryLater as error:
-            return Failed(describe(error), retryable=True, retry_after=error.retry_after)
+            return wire.failure(error)
+        except ClaimLost:
+            raise
         except Exception as error:
             return Failed(describe(error))
         return Failed("The agent stopped before completing its answer.", retryable=True)

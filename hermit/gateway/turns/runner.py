@@ -4,58 +4,84 @@ import asyncio
 import logging
 import time
 from collections.abc import Callable
+from dataclasses import dataclass
 from typing import Any
 
-from agents.states import ANSWERED, EXPIRED, FAILED, IGNORED, RUNNING, SENDING, STOPPED, Status
+from agents.states import (
+    ANSWERED,
+    EXPIRED,
+    FAILED,
+    IGNORED,
+    QUEUED,
+    RUNNING,
+    SENDING,
+    STOPPED,
+    Status,
+)
 from agents.store import claims, turns
+from agents.store.claims import TurnRow
 from hermit.gateway import files
 from hermit.gateway.answer import Answer
 from hermit.gateway.bus import Bus, session_topic
-from hermit.gateway.channels.pool import Pool
+from hermit.gateway.channels.pool import Pool, RunningAgent
 from hermit.gateway.channels.running import RunningChannel
 from hermit.gateway.claim import STOPPING, Claim, Expired, Parked
 from hermit.gateway.node import ClaimLost, Node
+from hermit.gateway.outbound import notices
 from hermit.gateway.outbound.calls import PluginFailed
 from hermit.gateway.outbound.delivery import Delivery
 from hermit.gateway.outbound.preview import Preview
 from hermit.gateway.turns import memory, prompt
 from hermit.gateway.turns.agent_call import AgentCall
+from hermit.gateway.turns.attempts import Attempts, Delayed, GivenUp
+from hermit.gateway.turns.outages import Outages, Wake
+from hermit.gateway.turns.reruns import Reruns
 from hermit.logs import describe
 from hermit.sdk import AgentEvent, ChannelHandle, Completed, Failed, Http, Refused
 from hermit.text import one_line
 
 log = logging.getLogger("hermit.turns")
 
-MAX_STARTS = 3
-STEADY_SECONDS = 5.0
-"""Last starts wait for a new process to live this long, and are spread over as long again.
-
-So a crash loop does not use them up, and a turn that causes it takes few others along.
-"""
 APOLOGY = "Sorry, I couldn't answer that. Please try again."
+DELAYED = "My answer is delayed. I have your message, and will reply as soon as I can."
 _LEASE_LOST = "Its process lost touch with the database. It goes on once a worker takes it."
 _ANSWER_STORED = "The answer is stored, and is being sent."
 
-Wake = Callable[[str, str, int], None]
+
+@dataclass(frozen=True, slots=True)
+class Parts:
+    """What every runner works with."""
+
+    bus: Bus
+    node: Node
+    pool: Pool
+    http: Http
+    outages: Outages
+    reruns: Reruns
+    wake: Wake
+    call_ended: Callable[[TurnRow], None]
 
 
 class Runner:
-    def __init__(
-        self, claim: Claim, bus: Bus, node: Node, pool: Pool, http: Http, wake: Wake
-    ) -> None:
+    def __init__(self, claim: Claim, parts: Parts) -> None:
         self.turn = claim.turn
-        self._claim, self._bus, self._node, self._pool = claim, bus, node, pool
-        self._http, self._wake = http, wake
+        self._claim, self._parts = claim, parts
         self._deadline: asyncio.Timeout | None = None
+        self._sending: asyncio.Timeout | None = None
         self._stopped = self._collected = False
+        self._withdrawn = self.turn.withdrawn is not None
         self._preview: Preview | None = None
         self._end: Completed | Failed | None = None
 
     def stop(self) -> None:
         """The row already says `stopped`; this ends the agent's work."""
         self._stopped = True
-        if self._deadline and not self._deadline.expired():
-            self._deadline.reschedule(0)
+        _cut_short(self._deadline)
+
+    def withdraw(self) -> None:
+        """The row already says `withdrawn`; this ends the sending."""
+        self._withdrawn = True
+        _cut_short(self._sending)
 
     async def run(self) -> Parked | None:
         """Gives the cause, if the turn went back into its queue."""
@@ -63,12 +89,12 @@ class Runner:
             await self._work()
             await self._finish()
         except Parked as cause:
-            await self._claim.release(str(cause))
+            await self._park(cause)
             return cause.with_traceback(None)
         except asyncio.CancelledError:
             if self._preview:
                 self._preview.abandon()
-            await self._claim.try_to_release(STOPPING if self._node.stopping else _LEASE_LOST)
+            await self._claim.try_to_release(STOPPING if self._parts.node.stopping else _LEASE_LOST)
             raise
         except ClaimLost:
             log.info("Turn %d is no longer held here", self.turn.id)
@@ -77,21 +103,31 @@ class Runner:
                 self._preview.abandon()
         return None
 
+    async def _park(self, cause: Parked) -> None:
+        turn = self.turn
+        await self._claim.release(cause)
+        if isinstance(cause, Delayed):
+            where = (turn.agent_id, turn.channel_id, turn.conversation_id)
+            self._parts.bus.turn_changed(turn.id, *where, QUEUED, False)
+        if turn.status == RUNNING:
+            await self._make_room()
+
     async def _work(self) -> None:
         claim, turn = self._claim, self.turn
         try:
+            if self._withdrawn:
+                await self._end_unsent()
+                return
             if time.time() > turn.expires_at:
                 raise Expired("It could not be answered in time.")
             claim.park_if_stopping()
-            if turn.status == RUNNING and turn.starts == MAX_STARTS:
-                self._park_until_steady()
             channel, handle = await claim.channel()
             claim.check()
             self._collected = claim.envelope.collected or handle.send is None
             if turn.status == RUNNING:
                 await self._answer(channel, handle)
             if not self._collected:
-                await Delivery(claim, self._preview.shown if self._preview else None).run()
+                await self._deliver()
         except Expired as cause:
             self._give_up(EXPIRED, str(cause))
         except Refused as error:
@@ -104,11 +140,29 @@ class Runner:
             log.exception("Turn %d broke", turn.id)
             self._give_up(FAILED, f"Hermit could not finish this turn: {describe(error)}")
 
-    def _park_until_steady(self) -> None:
-        due = self._node.created_at + STEADY_SECONDS * (1 + self.turn.id % 100 / 100)
-        if (seconds := due - time.monotonic()) > 0:
-            reason = "It was interrupted twice, so it waits until Hermit runs steadily."
-            raise Parked(reason, seconds)
+    async def _deliver(self) -> None:
+        try:
+            async with asyncio.timeout(None) as self._sending:
+                if not self._withdrawn:
+                    await Delivery(
+                        self._claim, self._preview.shown if self._preview else None
+                    ).run()
+                    return
+        except TimeoutError:
+            if not self._withdrawn:
+                raise
+        finally:
+            self._sending = None
+        await self._end_unsent()
+
+    async def _end_unsent(self) -> None:
+        reason = await self._claim.read(turns.why_stopped, self.turn)
+        if reason is None:
+            raise ClaimLost
+        if self.turn.status == SENDING:
+            sent = self._claim.progress.sent
+            reason += f" The reply was not sent{f' beyond part {sent}' if sent else ''}."
+        self._give_up(STOPPED, reason)
 
     def _give_up(self, status: Status, reason: str) -> None:
         turn = self.turn
@@ -120,41 +174,65 @@ class Runner:
             turn.reason += f" The sender could not be told. {reason}"
 
     async def _answer(self, channel: RunningChannel, handle: ChannelHandle) -> None:
-        claim, turn = self._claim, self.turn
-        waited = max(time.time() - turn.received_at, 0)
-        claim.note("started", f"Start {turn.starts}, after waiting {waited * 1000:,.0f} ms.")
-        self._signal(type="start")
-        answer = Answer()
-        if turn.starts > MAX_STARTS:
-            answer.end = Failed(f"It was interrupted {MAX_STARTS} times, so it is not run again.")
-        else:
-            if not self._collected:
-                self._preview = Preview(claim, channel, handle, answer)
-            await self._ask_in_time(answer)
+        claim, answer = self._claim, Answer()
+        if self._parts.reruns.is_spent(claim):
+            claim.progress.crashes, times = True, self.turn.starts - 1
+            answer.end = Failed(f"It was interrupted {times} times, so it is not run again.")
+        elif agent := self._parts.pool.agents.get(self.turn.agent_id):
+            attempts = Attempts(claim, self._parts.outages, agent.row, not claim.envelope.awaited)
+            try:
+                await attempts.admit()
+                self._begin(channel, handle, answer)
+                await self._ask_in_time(agent, answer, attempts)
+            except Delayed as cause:
+                await self._tell_of_delay(cause)
+                raise
+            except GivenUp as cause:
+                answer.end = Failed(str(cause), retryable=True)
+            await attempts.ended(answer.end)
             if self._preview:
                 await self._preview.close()
         await self._store(answer, handle)
         await self._make_room()
 
-    async def _ask_in_time(self, answer: Answer) -> None:
-        claim, agent = self._claim, self._pool.agents.get(self.turn.agent_id)
-        if agent is None or self._stopped:
+    def _begin(self, channel: RunningChannel, handle: ChannelHandle, answer: Answer) -> None:
+        claim, turn = self._claim, self.turn
+        waited = max(time.time() - turn.received_at, 0)
+        claim.note("started", f"Start {turn.starts}, after waiting {waited * 1000:,.0f} ms.")
+        self._signal(type="start")
+        if not self._collected:
+            self._preview = Preview(claim, channel, handle, answer)
+
+    async def _tell_of_delay(self, cause: Delayed) -> None:
+        if self._preview:
+            await self._preview.close()
+        delay = self._claim.progress.delay
+        if not (cause.tell and delay) or self._stopped:
             return
-        seconds = agent.row.timeout_seconds
+        self._signal(type="start")
+        self._signal(type="delayed", text=DELAYED)
+        delay.told = self._collected or await notices.send(
+            self._claim, "The notice of the delay", DELAYED, "d"
+        )
+
+    async def _ask_in_time(self, agent: RunningAgent, answer: Answer, attempts: Attempts) -> None:
+        claim, http, seconds = self._claim, self._parts.http, agent.row.timeout_seconds
+        if self._stopped:
+            return
         try:
             async with asyncio.timeout(seconds) as self._deadline:
                 if agent.backend is None:
                     raise Refused(f"The agent cannot start: {agent.error}")
-                request = await prompt.prepare(claim, agent, answer, self._http)
+                request = await prompt.prepare(claim, agent, answer, http)
                 watcher = self._pass_on if self._collected else None
-                await AgentCall(agent, request, answer, self._http, claim.note, watcher).ask()
+                await AgentCall(agent, request, answer, http, claim.note, watcher).ask(attempts)
         except TimeoutError:
             answer.end = Failed(f"The agent did not finish within {seconds} s.", retryable=True)
         except prompt.NothingToAsk as cause:
             answer.end, answer.notice = Completed(silent=cause.reason), cause.notice
         except Refused as error:
             answer.end = Failed(describe(error))
-        except (Parked, ClaimLost, Expired):
+        except (Parked, GivenUp, ClaimLost, Expired):
             raise
         except Exception as error:
             log.exception("Turn %d broke", self.turn.id)
@@ -196,10 +274,11 @@ class Runner:
 
     async def _make_room(self) -> None:
         """An agent with `max_concurrent_turns` is free for whoever has waited longest."""
-        agent = self._pool.agents.get(self.turn.agent_id)
+        self._parts.call_ended(self.turn)
+        agent = self._parts.pool.agents.get(self.turn.agent_id)
         if agent and (limit := agent.row.max_concurrent_turns):
             for waiting in await self._claim.read(claims.waiting_for_room, agent.row.id, limit):
-                self._wake(agent.row.id, *waiting)
+                self._parts.wake(agent.row.id, *waiting)
 
     async def _finish(self) -> None:
         turn, end = self.turn, self._end
@@ -214,9 +293,9 @@ class Runner:
         data = end.data if isinstance(end, Completed) else None
         self._signal(type="end", retryable=isinstance(end, Failed) and end.retryable, data=data)
         where = (turn.agent_id, turn.channel_id, turn.conversation_id)
-        self._bus.turn_changed(turn.id, *where, status, True, time.time() - turn.received_at)
+        self._parts.bus.turn_changed(turn.id, *where, status, True, time.time() - turn.received_at)
         if more:
-            self._wake(*where)
+            self._parts.wake(*where)
         if end is None:
             await self._make_room()
 
@@ -227,4 +306,10 @@ class Runner:
     def _signal(self, **signal: Any) -> None:
         if self._collected:
             turn = self.turn
-            self._bus.publish(session_topic(turn.channel_id, turn.session), turn=turn.id, **signal)
+            topic = session_topic(turn.channel_id, turn.session)
+            self._parts.bus.publish(topic, turn=turn.id, **signal)
+
+
+def _cut_short(deadline: asyncio.Timeout | None) -> None:
+    if deadline and not deadline.expired():
+        deadline.reschedule(0)

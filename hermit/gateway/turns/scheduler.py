@@ -4,13 +4,13 @@ import asyncio
 import itertools
 import logging
 import time
-from collections import Counter, OrderedDict, defaultdict
-from dataclasses import dataclass, field
+from collections import Counter
+from collections.abc import Callable
 from functools import partial
 from typing import Any
 
-from agents.states import FAILED, STOPPED
-from agents.store import claims, turns
+from agents.states import FAILED, RUNNING, STOPPED
+from agents.store import claims, stops, turns
 from agents.store.claims import TurnRow
 from agents.store.commits import Store
 from hermit.gateway.bus import Bus, Payload
@@ -18,31 +18,19 @@ from hermit.gateway.channels.pool import Pool
 from hermit.gateway.claim import Claim
 from hermit.gateway.node import Node
 from hermit.gateway.tasks import Tasks, cancel
-from hermit.gateway.turns.runner import Runner
+from hermit.gateway.turns.attempts import Delayed
+from hermit.gateway.turns.outages import Outages
+from hermit.gateway.turns.queues import AgentQueue, Queues
+from hermit.gateway.turns.reruns import Reruns
+from hermit.gateway.turns.runner import Parts, Runner
 from hermit.sdk import Http, StorageError
 
 log = logging.getLogger("hermit.gateway")
 
-CLAIMS_PER_COMMIT = 64
-"""For each agent. It keeps a flood from crowding out acknowledgements and other agents."""
-RUNNING_PER_AGENT = 10_000
-"""In one process. Past it, turns wait in the database, which bounds memory."""
 RESWEEP_SECONDS = 1.0
 PARKED_SECONDS = 60.0
 """How long routine sweeps leave a parked turn alone. A change to its channel wakes it at once."""
 UNREADABLE = "Hermit could not read what is stored of this turn. Its log has the cause."
-
-
-@dataclass(slots=True)
-class _AgentQueue:
-    waiting: OrderedDict[int, None] = field(default_factory=OrderedDict)
-    claiming: int = 0
-    running: int = 0
-
-    def has_room(self) -> bool:
-        return (
-            self.claiming < CLAIMS_PER_COMMIT and self.claiming + self.running < RUNNING_PER_AGENT
-        )
 
 
 class Scheduler:
@@ -53,8 +41,11 @@ class Scheduler:
     ) -> None:
         self.runners: dict[int, Runner] = {}
         self._tasks, self._bus, self._store, self._node = tasks, bus, store, node
-        self._pool, self._http = pool, http
-        self._queues: defaultdict[str, _AgentQueue] = defaultdict(_AgentQueue)
+        self.outages = Outages(tasks, bus, store, node, self.wake)
+        self._pool, self._queues, self._reruns = pool, Queues(), Reruns()
+        self._parts = Parts(
+            bus, node, pool, http, self.outages, self._reruns, self.wake, self._call_ended
+        )
         self._holders: dict[str, asyncio.Task[None] | None] = {}
         self._parked: dict[int, float] = {}
         self._serial = itertools.count()
@@ -76,7 +67,7 @@ class Scheduler:
     def reserve(self, agent_id: str, channel_id: str) -> str | None:
         """A holder to claim a turn with, if one may start here now. It must be `settle`d."""
         queue = self._queues[agent_id]
-        if queue.waiting or not queue.has_room() or not self._may_claim():
+        if queue.waiting or not self._queues.has_room(queue) or not self._may_claim():
             return None
         return self._new_holder(queue) if self._node.runs_turns(channel_id) else None
 
@@ -85,6 +76,8 @@ class Scheduler:
         queue.claiming -= 1
         if turn:
             queue.running += 1
+            if turn.status == RUNNING:
+                self._queues.call_began(queue, holder)
             task = self._holders[holder] = asyncio.create_task(self._run(turn))
             task.add_done_callback(partial(self._ended, turn))
         else:
@@ -92,24 +85,30 @@ class Scheduler:
         self._claim_waiting(agent_id, queue)
 
     async def stop(self, conversation_id: int, reason: str, **which: Any) -> bool:
-        """Takes the options of `turns.stop`. False if nothing was running or queued."""
-        stop = partial(turns.stop, **which)
-        if stopped := await self._store.submit(conversation_id, stop, conversation_id, reason):
-            self._bus.publish("stop", turns=stopped)
+        """Takes the options of `stops.stop`. False if there was nothing to stop."""
+        stop = partial(stops.stop, **which)
+        stopped = await self._store.submit(conversation_id, stop, conversation_id, reason)
+        if any(stopped):
+            self._bus.publish("stop", **stopped._asdict())
+            self._parked.pop(conversation_id, None)
             self.sweep_soon()
-        return bool(stopped)
+        return any(stopped)
 
     async def sweep(self, lightly: bool = False) -> None:
         """Take back the claims that nobody is working on, and wake all unclaimed work."""
         store, node = self._store, self._node
         held = await store.submit("", claims.held)
         # In case the signal was lost.
-        self._stop_runners({"turns": [each.turn_id for each in held if each.status == STOPPED]})
-        others = await node.live_nodes() - {node.id}
+        stopped = [each.turn_id for each in held if each.status == STOPPED]
+        withdrawn = [each.turn_id for each in held if each.withdrawn]
+        self._stop_runners({"turns": stopped, "replies": withdrawn})
+        await self.outages.refresh()
+        self._reruns.see(alive := await node.live_nodes())
+        others = alive - {node.id}
         await asyncio.gather(
             *(
                 store.submit(conversation_id, claims.revoke, conversation_id, holder)
-                for conversation_id, holder, _, _ in held
+                for conversation_id, holder, *_ in held
                 if holder not in self._holders and holder.partition(":")[0] not in others
             )
         )
@@ -152,7 +151,7 @@ class Scheduler:
         where = (turn.agent_id, turn.channel_id, turn.conversation_id)
         try:
             claim = Claim(turn, self._store, self._node, self._pool)
-            runner = Runner(claim, self._bus, self._node, self._pool, self._http, self.wake)
+            runner = Runner(claim, self._parts)
             self.runners[turn.id] = runner
             parked = await runner.run()
         except Exception:
@@ -161,7 +160,11 @@ class Scheduler:
             self._bus.turn_changed(turn.id, *where, FAILED, True)
             self.sweep_soon()
             return
-        if parked:
+        if isinstance(parked, Delayed):
+            self.wake(*where)  # for what needs no agent
+            if not self.outages.affect(turn.agent_id):
+                await self.outages.refresh()  # it ended while the turn was being put back
+        elif parked:
             self._parked[turn.conversation_id] = time.time() + PARKED_SECONDS
             if parked.seconds:
                 asyncio.get_running_loop().call_later(parked.seconds, self.wake, *where)
@@ -172,9 +175,15 @@ class Scheduler:
         del self._holders[turn.holder]
         queue = self._queues[turn.agent_id]
         queue.running -= 1
-        self._claim_waiting(turn.agent_id, queue)
+        self._call_ended(turn)
         if not task.cancelled() and task.exception():
             self.sweep_soon()
+
+    def _call_ended(self, turn: TurnRow) -> None:
+        queue = self._queues[turn.agent_id]
+        self._queues.call_ended(queue, turn.holder)
+        self._reruns.call_ended(turn.holder)
+        self._claim_waiting(turn.agent_id, queue)
 
     def _running(self) -> list[asyncio.Task[None]]:
         return [task for task in self._holders.values() if task]
@@ -191,14 +200,14 @@ class Scheduler:
     def _may_claim(self) -> bool:
         return self._node.has_lease and not self._node.stopping
 
-    def _new_holder(self, queue: _AgentQueue) -> str:
+    def _new_holder(self, queue: AgentQueue) -> str:
         queue.claiming += 1
         holder = f"{self._node.id}:{next(self._serial)}"
         self._holders[holder] = None
         return holder
 
-    def _claim_waiting(self, agent_id: str, queue: _AgentQueue) -> None:
-        while queue.waiting and queue.has_room() and self._may_claim():
+    def _claim_waiting(self, agent_id: str, queue: AgentQueue) -> None:
+        while queue.waiting and self._queues.has_room(queue) and self._may_claim():
             conversation_id, _ = queue.waiting.popitem(last=False)
             holder, limit = self._new_holder(queue), self._limit(agent_id)
             claim = self._store.submit(
@@ -214,12 +223,13 @@ class Scheduler:
 
     def _stop_runners(self, payload: Payload) -> None:
         # Later, since a turn that has only just been claimed has no runner yet.
-        for turn_id in payload["turns"]:
-            asyncio.get_running_loop().call_soon(self._stop_runner, turn_id)
+        for key, end in (("turns", Runner.stop), ("replies", Runner.withdraw)):
+            for turn_id in payload[key]:
+                asyncio.get_running_loop().call_soon(self._end_runner, turn_id, end)
 
-    def _stop_runner(self, turn_id: int) -> None:
+    def _end_runner(self, turn_id: int, end: Callable[[Runner], None]) -> None:
         if runner := self.runners.get(turn_id):
-            runner.stop()
+            end(runner)
 
     def _stop_agent(self, payload: Payload) -> None:
         for runner in self.runners.values():

@@ -6,21 +6,24 @@ from collections.abc import Iterator
 from typing import Any
 
 from django.db import transaction
-from django.db.models import OuterRef, Q, QuerySet, Subquery
+from django.db.models import F, OuterRef, Q, QuerySet, Subquery
+from django.template.defaultfilters import pluralize
 
 from agents.models import Agent, Channel, Turn
 from agents.states import FAILURES, Status
 from hermit.operations.alerts import destinations, outbox
 from hermit.operations.models import AlertSettings, Incident
+from hermit.records import troubles
 
 FRESH_SECONDS = 3600
 """Failures older than this raise no new alert."""
+AGENT_DOWN_SECONDS = 30
 
 Item = dict[str, Any]
 Finding = tuple[Incident, str, Item | None]
 """An incident to store or end, its alert's type, and what to say. With no item, nothing is said."""
 
-_ENDINGS = ("channel.recovered", "turns.recovered")
+_ENDINGS = ("agent.recovered", "channel.recovered", "turns.recovered")
 
 
 def look() -> bool:
@@ -33,6 +36,7 @@ def look() -> bool:
     for row in known:
         incidents[row["kind"]][row["subject"]] = Incident(**row)
     findings = [
+        *_agents(incidents[Incident.Kind.AGENT]),
         *_channels(settings, incidents[Incident.Kind.CHANNEL]),
         *_turns(settings, incidents[Incident.Kind.TURNS]),
     ]
@@ -54,6 +58,22 @@ def look() -> bool:
         for kind, items in news.items():
             outbox.add(settings, kind, items)
     return bool(news)
+
+
+def _agents(incidents: dict[str, Incident]) -> Iterator[Finding]:
+    now = time.time()
+    for outage in troubles.outages(None).annotate(name=F("agent__name")):
+        is_new = incidents.pop(outage.agent_id, None) is None
+        if is_new and outage.back_at is None and now - outage.since >= AGENT_DOWN_SECONDS:
+            waiting = f"{outage.waiting:,} message{pluralize(outage.waiting)} waiting"
+            text = f"{outage.name} is down, with {waiting}. {outage.cause}"
+            item = {"agentId": outage.agent_id, "channelId": None, "name": outage.name}
+            incident = Incident(kind=Incident.Kind.AGENT, subject=outage.agent_id, since=now)
+            yield incident, "agent.down", item | {"text": text}
+    remaining = set(Agent.objects.filter(id__in=incidents).values_list("id", flat=True))
+    for agent_id, incident in incidents.items():
+        end = "is back, and has caught up" if agent_id in remaining else "was deleted"
+        yield incident, "agent.recovered", _ended(incident, end)
 
 
 def _channels(settings: AlertSettings, incidents: dict[str, Incident]) -> Iterator[Finding]:

@@ -5,7 +5,7 @@ import pytest
 from agents.models import Channel, Conversation, Turn
 from agents.progress import step
 from agents.states import FAILED
-from agents.store import channels, claims, turns
+from agents.store import channels, claims, stops, turns
 from hermit.vault import vault
 
 TRACE = step("late")
@@ -60,7 +60,7 @@ async def test_a_second_sweep_for_a_dead_holder_spares_its_successor(rows, held)
 @pytest.mark.parametrize("name", ["answer", "memory"])
 async def test_a_stop_holds_even_if_its_signal_is_lost(name, rows, held):
     write, *arguments = WRITES[name]
-    await rows.run(turns.stop, rows.chat.id, "Enough.")
+    await rows.run(stops.stop, rows.chat.id, "Enough.")
     before = stored()
     assert await rows.run(write, held, *arguments) is False
     assert stored() == before

@@ -6,7 +6,7 @@ import pytest
 
 from agents.models import Sender, Turn
 from agents.progress import Report
-from agents.store import arrivals, channels, questions, reports, turns
+from agents.store import arrivals, channels, questions, reports, stops, turns
 
 
 async def test_approval_on_one_channel_says_nothing_of_that_id_on_another(rows):
@@ -54,4 +54,7 @@ async def test_an_album_takes_only_what_its_sender_may_tell_the_agent(rows):
 
 async def test_stopping_one_turn_spares_the_others(rows):
     _, meant, _ = (rows.add_turn() for _ in range(3))
-    assert await rows.run(partial(turns.stop, only=meant.id), rows.chat.id, "Left.") == [meant.id]
+    assert await rows.run(partial(stops.stop, only=meant.id), rows.chat.id, "Left.") == (
+        [meant.id],
+        [],
+    )

@@ -1,0 +1,98 @@
+"""Ending what is under way in a conversation. A turn's holder then tidies up, and finishes it."""
+
+from enum import Enum, auto
+from typing import NamedTuple
+
+from agents.progress import read_progress, step
+from agents.states import FOR_THE_AGENT, SENDING, Move
+from agents.store import moves
+from agents.store.transactions import Transaction
+
+_CHOSEN = "conversation_id = ? AND pending AND ? IN (0, id) AND ? IN ('', sender_id)"
+
+
+class Sends(Enum):
+    """Which replies to send no more of. Each includes those above it."""
+
+    FAILING = auto()
+    """Those that the platform does not take, which hold up all after them."""
+    ANSWERS = auto()
+    """The agent's."""
+    ALL = auto()
+
+
+class Stopped(NamedTuple):
+    """The ids of turns."""
+
+    turns: list[int]
+    """Those that were for the agent."""
+    replies: list[int]
+    """Those that were left only to send."""
+
+
+def stop(
+    tx: Transaction,
+    conversation_id: int,
+    reason: str,
+    heard: bool = False,
+    only: int = 0,
+    sender_id: str = "",
+    sends: Sends | None = None,
+    take_over: bool = False,
+) -> Stopped:
+    """A conversation's running and queued turns: all, `only` one, or one sender's."""
+    tx.lock("agents_conversation", conversation_id)
+    if take_over:
+        tx.execute("UPDATE agents_conversation SET paused = TRUE WHERE id = ?", conversation_id)
+    found = withdraw(tx, conversation_id, reason, sends, heard, only, sender_id) if sends else []
+    rows = moves.apply(
+        tx,
+        Move.STOP,
+        "reason = ?, heard = ?, delayed_until = NULL, trace = trace || ?",
+        _CHOSEN,
+        *(reason, heard, step("stopped", reason)),
+        *(conversation_id, only, sender_id),
+    )
+    return Stopped([turn_id for (turn_id,) in rows], found)
+
+
+def withdraw(
+    tx: Transaction,
+    conversation_id: int,
+    reason: str,
+    sends: Sends,
+    heard: bool = False,
+    only: int = 0,
+    sender_id: str = "",
+) -> list[int]:
+    """The conversation must be locked."""
+    found = sending(tx, conversation_id, sends, only, sender_id)
+    for turn_id in found:
+        tx.execute(
+            "UPDATE agents_turn SET withdrawn = ?, heard = heard OR ? AND kind = 'message'"
+            " WHERE id = ?",
+            *(reason, heard, turn_id),
+        )
+    return found
+
+
+def sending(
+    tx: Transaction, conversation_id: int, sends: Sends, only: int = 0, sender_id: str = ""
+) -> list[int]:
+    rows = tx.all(
+        f"SELECT id, kind = 'message' AND status = '{SENDING}', delivery FROM agents_turn"
+        f" WHERE {_CHOSEN} AND withdrawn IS NULL AND NOT {moves.among(FOR_THE_AGENT)}",
+        *(conversation_id, only, sender_id),
+    )
+    return [
+        turn_id
+        for turn_id, is_answer, delivery in rows
+        if sends is Sends.ALL or (is_answer and sends is Sends.ANSWERS) or _is_failing(delivery)
+    ]
+
+
+def _is_failing(delivery: str) -> bool:
+    try:
+        return read_progress(delivery).failing_since is not None
+    except ValueError:
+        return False  # it fails by itself when it is claimed
