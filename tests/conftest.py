@@ -15,7 +15,7 @@ from hermit.gateway import app, backoff
 from hermit.gateway.channels import health
 from hermit.gateway.channels.running import RunningChannel
 from hermit.gateway.outbound import preview
-from hermit.gateway.turns import prompt, scheduler
+from hermit.gateway.turns import outages, prompt, scheduler
 from hermit.scrubber import Scrubber
 from tests.fakes.model import FakeModel
 from tests.support.chat import Chat
@@ -57,6 +57,7 @@ def hurry(monkeypatch):
     monkeypatch.setattr(backoff, "FIRST_SECONDS", 0.02)
     monkeypatch.setattr(app, "DRAIN_SECONDS", 0.2)
     monkeypatch.setattr(health, "FLUSH_SECONDS", 0.02)
+    monkeypatch.setattr(outages, "TICK_SECONDS", 0.01)
     monkeypatch.setattr(scheduler, "RESWEEP_SECONDS", 0.02)
 
 

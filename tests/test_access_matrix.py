@@ -37,7 +37,8 @@ LEAST = {
     "owner": """
         PATCH api/A | DELETE api/A | POST api/A/test | POST api/A/discover | POST api/A/channels
         PATCH api/C | DELETE api/C | POST api/C/invitations | POST api/C/messages
-        POST api/C/check | POST api/A/T/retry | POST api/A/T/approve
+        POST api/C/check | POST api/A/T/retry | POST api/A/T/approve | POST api/A/T/stop
+        POST api/A/turns/retry | POST A/try | POST A/retry | POST T/stop
         * api/A/senders/{sender_id} | POST api/V/take-over | POST api/V/hand-back
         POST api/V/messages | POST api/A/sessions | POST api/S/messages | POST api/S/interrupt
         POST api/A/channels/{channel_type}/setup/begin

@@ -19,6 +19,13 @@ def replies_to(tx: Transaction, turn: TurnRow, asking_id: int) -> bool:
         return False
     if turn.received_at < (read_progress(asking[0]).sent_at or asking[1]):
         return False
+    # While it waited for the agent, they may have thought better of it.
+    if read_progress(turn.delivery).delay and tx.one(
+        "SELECT 1 FROM agents_turn WHERE conversation_id = ? AND id > ? AND sender_id = ?"
+        " AND lower(text) <> lower(?) LIMIT 1",
+        *(turn.conversation_id, turn.id, turn.sender_id, turn.text),
+    ):
+        return False
     # After a failed "no", an "ok" may be meant for the apology. Only the same words try again.
     # A later message of theirs has ended only if this one is being retried.
     return not tx.one(

@@ -69,7 +69,8 @@ class AgentRequest:
     """Whether this message can answer the reply to an earlier `turn_id`.
 
     It has the same sender and came after that reply was sent, with no command, operator's
-    message, stopped turn or other failed message since.
+    message, stopped turn or other failed message since. If it has waited for the agent, its
+    sender has written nothing else meanwhile.
     """
 
 

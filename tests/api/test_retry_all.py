@@ -5,7 +5,6 @@ import pytest
 
 from agents.models import Conversation, Turn
 from agents.store import outages as store
-from hermit.gateway.turns import outages
 from hermit.gateway.turns.runner import APOLOGY
 from hermit.sdk import Failed, Refused
 from hermit.sdk.testing import until
@@ -14,9 +13,8 @@ RETRY = "/api/agents/bot/turns/retry"
 
 
 @pytest.fixture
-async def channel(hermit, chat, agent, monkeypatch, quick_answers):
+async def channel(hermit, chat, agent, quick_answers):
     """Of an agent whose key is wrong."""
-    monkeypatch.setattr(outages, "TICK_SECONDS", 0.01)
     agent.otherwise = lambda request: [Failed("The key is wrong.")]
     await hermit.add_agent()
     return await hermit.add_channel("chat")

@@ -8,7 +8,7 @@ from django.db.models import F
 
 from agents.models import Outage, Turn
 from agents.store import outages as store
-from hermit.gateway.turns import attempts, outages
+from hermit.gateway.turns import attempts
 from hermit.gateway.turns.runner import APOLOGY, DELAYED
 from hermit.sdk import Failed, RetryLater
 from hermit.sdk.testing import until
@@ -18,7 +18,6 @@ DOWN = Failed("It is down.", unavailable=True)
 
 @pytest.fixture(autouse=True)
 def quick(monkeypatch, quick_answers):
-    monkeypatch.setattr(outages, "TICK_SECONDS", 0.01)
     monkeypatch.setattr(store, "PROBE_SECONDS", 0.01)
     monkeypatch.setattr(store, "LONGEST_ROUND_GAP", 0)
     monkeypatch.setattr(store, "ROOM_GROWTH", 1)

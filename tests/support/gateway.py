@@ -85,6 +85,10 @@ class Client:
         )
         return turns[::-1]
 
+    async def agent_is_down(self, agent="bot"):
+        """Its outage, once it has one."""
+        return (await self._first(f"/api/agents/{agent}", lambda row: row["outage"]))["outage"]
+
     async def senders(self, agent="bot"):
         return await self.ok("GET", f"/api/agents/{agent}/senders")
 

@@ -90,7 +90,7 @@ async def test_stop_cancels_a_running_tool(hermit, bot, chat, model, tools):
     assert (await hermit.finished(2))[0]["status"] == "stopped"
 
 
-async def test_an_mcp_server_that_refuses_or_is_down_is_named(hermit, bot, model, tools):
+async def test_an_mcp_server_that_refuses_or_is_down_is_named(hermit, chat, bot, model, tools):
     await bot.start("assistant", model.config | tools.config)
     tools.api_key = "another-token"
     reason = (await bot.ask())["reason"]
@@ -100,9 +100,9 @@ async def test_an_mcp_server_that_refuses_or_is_down_is_named(hermit, bot, model
     trial = await hermit.ok("POST", "/api/backends/assistant/test", {"config": elsewhere})
     assert "MCP server" in trial["error"]
     await tools.__aexit__()
-    assert (
-        f"Could not connect to {tools.url.removeprefix('http://')}" in (await bot.ask())["reason"]
-    )
+    await chat.say("Hello")
+    cause = (await hermit.agent_is_down())["cause"]
+    assert f"Could not connect to {tools.url.removeprefix('http://')}" in cause
 
 
 async def test_reasoning_stays_out_and_pictures_go_in(bot, model, attach):

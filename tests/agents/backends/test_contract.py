@@ -10,6 +10,7 @@ from agents import backends
 from agents.backends import wire
 from hermit.gateway.turns import agent_call
 from hermit.gateway.turns.runner import APOLOGY
+from hermit.sdk import Failed
 from hermit.sdk.testing import until
 from tests.fakes.agents import GARBAGE, KEY, A2AAgent, AgUiAgent, Script, Service
 from tests.fakes.model import CUT, ENDLESS, FakeModel
@@ -33,6 +34,7 @@ class PythonPeer(Script):
     down = False
 
     async def __aenter__(self):
+        self.down = False
         return self
 
     async def __aexit__(self, *exc):
@@ -40,7 +42,8 @@ class PythonPeer(Script):
 
     async def answer(self, request):
         if self.down:
-            raise ConnectionError("Could not connect to the database.")
+            yield Failed("Could not connect to the database.", unavailable=True)
+            return
         if self.api_key != KEY:
             raise PermissionError(f"401: bad key {KEY}")
         self.requests.append(request)
@@ -153,11 +156,16 @@ async def test_a_stuck_agent_delays_no_other_and_stop_cancels_it(peer, hermit, c
     assert (await bot.ask("Again", ctx=mine))["status"] == "answered"
 
 
-async def test_an_agent_that_is_down(peer, bot, chat):
+async def test_an_agent_that_is_down_is_waited_for(peer, hermit, chat):
     await peer.__aexit__()
-    turn = await bot.ask()
-    assert turn["status"] == "failed" and "Could not connect" in turn["reason"]
-    assert chat.shown() == [APOLOGY]
+    await chat.say("Hello")
+    assert "Could not connect" in (await hermit.agent_is_down())["cause"]
+    assert not chat.shown()
+
+    await peer.__aenter__()
+    await hermit.ok("PATCH", "/api/agents/bot", {"config": peer.config})
+    await hermit.finished()
+    assert chat.shown() == ["You said: Hello"]
 
 
 async def test_half_an_answer_is_a_failure_and_is_not_asked_for_again(peer, hermit, chat):

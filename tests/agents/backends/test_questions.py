@@ -137,9 +137,12 @@ async def test_an_approval_whose_connection_is_cut_is_not_sent_again(hermit, bot
         (["no"], "ok", False),
     ],
 )
-async def test_answers_while_the_agent_is_down(hermit, bot, remote, unsent, then, answer):
+async def test_answers_that_failed_while_the_agent_was_down(
+    hermit, bot, remote, unsent, then, answer
+):
     async def move_to(url):
-        await hermit.ok("PATCH", "/api/agents/bot", {"config": remote.config | {"url": url}})
+        change = {"config": remote.config | {"url": url}, "outageWaitSeconds": 0}
+        await hermit.ok("PATCH", "/api/agents/bot", change)
 
     remote.will(asks())
     await bot.ask()
@@ -149,6 +152,22 @@ async def test_answers_while_the_agent_is_down(hermit, bot, remote, unsent, then
     assert {turn["status"] for turn in turns} == {"failed"}
     await move_to(remote.url)
     await (retry(hermit, turns[0]) if then == "Retry" else bot.ask(then))
+    assert resumed(remote) == [answer]
+
+
+@pytest.mark.parametrize(
+    ("said", "answer"), [(["yes"], True), (["yes", "Yes"], True), (["yes", "wait, no"], False)]
+)
+async def test_answers_that_wait_for_the_agent(hermit, chat, bot, remote, said, answer):
+    remote.will(asks())
+    await bot.ask()
+    async with AgUiAgent() as closed:
+        await hermit.ok("PATCH", "/api/agents/bot", {"config": remote.config | {"url": closed.url}})
+    for text in said:
+        await chat.say(text)
+        await hermit.agent_is_down()
+    await hermit.ok("PATCH", "/api/agents/bot", {"config": remote.config})
+    await hermit.finished(1 + len(said))
     assert resumed(remote) == [answer]
 
 
