@@ -1,5 +1,7 @@
 """Loads Django for a command that needs it."""
 
+import atexit
+import gc
 import getpass
 import os
 from collections.abc import Callable, Iterator
@@ -9,10 +11,21 @@ import click
 
 
 def load_django() -> None:
+    # Imports make no garbage, and searching them for it would be a third of a command's time.
+    gc.set_threshold(50_000, 10, 10)
     import django
 
     os.environ["DJANGO_SETTINGS_MODULE"] = "hermit.settings"
     django.setup(set_prefix=False)
+    atexit.register(_skip_last_collection)
+
+
+def _skip_last_collection() -> None:
+    """Only SQLite needs it: closing is what moves its log into the database's file."""
+    from django.db import connections
+
+    connections.close_all()
+    gc.freeze()
 
 
 def load_installation() -> None:
