@@ -5,18 +5,18 @@ from importlib.resources import files
 
 from channels.routing import ProtocolTypeRouter, URLRouter
 from django.conf import settings
-from django.core.handlers.asgi import ASGIHandler
 from servestatic import ServeStaticASGI
 
 from hermit.api.detach import with_detaching
 from hermit.api.slot_messages import with_slot_messages
 from hermit.errors import TooLarge
+from hermit.handler import Handler
 from hermit.panel.urls import sockets
 from hermit.raw_asgi import Receive, Scope, Send, respond
 from hermit.sdk import Response
 
 import_module(settings.ROOT_URLCONF)  # here, in a thread, and not later on the event loop
-_django = with_slot_messages(with_detaching(ASGIHandler()))
+_django = with_slot_messages(with_detaching(Handler()))
 
 
 async def _http(scope: Scope, receive: Receive, send: Send) -> None:
