@@ -36,7 +36,12 @@ pytest_plugins = [
 def pytest_collection_finish():
     """As in a server, what was imported stays for good and the collector need not walk it."""
     gc.freeze()
-    gc.set_threshold(50_000, 10, 10)
+
+
+def pytest_sessionfinish():
+    """Or pytest and Python would each walk all that was imported since, several times."""
+    gc.collect()
+    gc.freeze()
 
 
 @pytest.fixture(autouse=True)

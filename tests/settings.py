@@ -4,6 +4,7 @@ With TEST_DATABASE=postgresql, on a PostgreSQL and a Redis of its own too.
 """
 
 import atexit
+import gc
 import os
 import shutil
 import sys
@@ -12,6 +13,9 @@ import tempfile
 # Some images turn bytecode off, and each process that a test starts would compile Hermit again.
 sys.dont_write_bytecode = False
 os.environ.pop("PYTHONDONTWRITEBYTECODE", None)
+
+# As in a server: imports make no garbage, so the collector need not look for it so often.
+gc.set_threshold(50_000, 10, 10)
 
 # In memory where there is room, since every commit waits for the disk.
 _roomy = os.path.isdir("/dev/shm") and shutil.disk_usage("/dev/shm").free > 1 << 30

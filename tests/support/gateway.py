@@ -25,6 +25,8 @@ from tests.support.ports import reserved_port
 HERMIT = (sys.executable, "-m", "hermit")
 ENDED = "SELECT count(*), count(finished_at) FROM agents_turn WHERE agent_id = %s"
 
+STATUS = "SELECT runtime_status FROM agents_channel WHERE id = %s"
+
 
 @dataclass
 class Answer:
@@ -108,6 +110,18 @@ class Client:
         return last
 
 
+async def _watch(query, key, wanted):
+    """Waits on the table, at a fiftieth of the cost of asking the server."""
+
+    def is_there():
+        with connection.cursor() as cursor:
+            cursor.execute(query, [key])
+            return wanted(cursor.fetchone())
+
+    with suppress(AssertionError):  # asking says more of what went wrong
+        await until(is_there, 5)
+
+
 class InProcess(Client):
     @property
     def gateway(self):
@@ -140,17 +154,12 @@ class InProcess(Client):
         await until(all_ended, 60, "the requests in flight to end")
         await self._server.lifespan.shutdown()
 
+    async def channel_becomes(self, channel, status):
+        await _watch(STATUS, channel["id"], lambda row: row == (status,))
+        return await super().channel_becomes(channel, status)
+
     async def finished(self, count=1, agent="bot"):
-        """Watches the table first, at a fiftieth of the cost of asking."""
-
-        def have_ended():
-            with connection.cursor() as cursor:
-                cursor.execute(ENDED, [agent])
-                total, ended = cursor.fetchone()
-            return total == ended >= count
-
-        with suppress(AssertionError):  # asking says more of what went wrong
-            await until(have_ended, 5)
+        await _watch(ENDED, agent, lambda row: row[0] == row[1] >= count)
         return await super().finished(count, agent)
 
     async def restart(self):
