@@ -6,6 +6,8 @@ from typing import Any
 from hermit.sdk import Address, Attachment, Group, Remark, Sender
 from hermit.vault import vault
 
+SENDER_FACTS = ("username", "language", "email", "phone")
+
 
 @dataclass(slots=True)
 class Envelope:
@@ -20,6 +22,9 @@ class Envelope:
     quoted_id: str = ""
     awaited: bool = False
     """The caller holds a request open, so the turn fails rather than wait out an outage."""
+    about_sender: dict[str, str] = field(default_factory=dict)
+    """Those of `SENDER_FACTS` that the platform gave."""
+    sent_at: float | None = None
 
     def seal(self) -> bytes:
         return vault().seal(self)

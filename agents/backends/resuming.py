@@ -142,6 +142,7 @@ class _Turn:
         """Ends with exactly one `Completed`, or one `Failed` that is not retried."""
         unanswered = self._memory["pause"]
         replace(pause, sent=True).store(self._memory)
+        self._request.note(_what_is_sent(pause))
         await self._request.checkpoint(if_it_fails)
         end: Completed | Failed = Failed("The agent stopped before completing its answer.")
         try:
@@ -162,6 +163,12 @@ class _Turn:
     def _abandon(self) -> None:
         del self._memory["pause"]
         self._remote.abandon()
+
+
+def _what_is_sent(pause: Pause) -> str:
+    if True in pause.answers.values():
+        return "The sender's approval goes to the agent."
+    return f"{'A denial' if False in pause.answers.values() else 'The reply'} goes to the agent."
 
 
 async def _say(text: str) -> AgentEvents:

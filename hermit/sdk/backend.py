@@ -29,6 +29,10 @@ async def _keep_nothing(notice: str) -> None:
     pass
 
 
+def _note_nothing(text: str) -> None:
+    pass
+
+
 async def _never(turn_id: str) -> bool:
     return False
 
@@ -47,6 +51,8 @@ class AgentRequest:
     """The end of `history` that the agent took no part in, for one that keeps its own history."""
     files: Sequence[ReceivedFile] = ()
     sender: Sender | None = None
+    sent_at: float | None = None
+    """In Unix seconds: by the platform's clock, or else when Hermit received it."""
     group: Group | None = None
     agent_id: str = ""
     channel_id: str = ""
@@ -65,6 +71,8 @@ class AgentRequest:
 
     If the turn then fails, the sender is told the given text, if any, in place of the apology.
     """
+    note: Callable[[str], None] = _note_nothing
+    """Adds a line for the operator to the turn's trace."""
     replies_to: Callable[[str], Awaitable[bool]] = _never
     """Whether this message can answer the reply to an earlier `turn_id`.
 

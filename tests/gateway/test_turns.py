@@ -1,11 +1,12 @@
 import asyncio
+from dataclasses import astuple
 
 import pytest
 
 from agents.models import Turn
 from hermit.gateway.turns import agent_call
 from hermit.gateway.turns.runner import APOLOGY
-from hermit.sdk import Completed, Failed, RetryLater, Thinking, ToolEnded, ToolStarted
+from hermit.sdk import Completed, Failed, RetryLater, Sender, Thinking, ToolEnded, ToolStarted
 from hermit.sdk.testing import until
 
 
@@ -203,3 +204,14 @@ async def test_orderly_restarts_do_not_use_up_a_turns_starts(hermit, chat, agent
     await hermit.finished()
     assert chat.shown() == ["You said: Hello"]
     assert len({request.turn_id for request in agent.requests}) == 1
+
+
+async def test_the_agent_is_told_who_is_asking_and_when(hermit, chat, agent, channel):
+    ann = Sender("ann", "Ann", username="ann\nb", language="de", phone=15550100)
+    await chat.say("Hello", sender=ann, sent_at=1_700_000_000)
+    await chat.say("Again")
+    _, again = await hermit.finished(2)
+    first, second = agent.requests
+    assert astuple(first.sender) == ("ann", "Ann", False, "ann b", "de", "", "15550100")
+    assert first.sent_at == 1_700_000_000
+    assert second.sent_at == Turn.objects.get(id=again["id"]).received_at

@@ -5,7 +5,7 @@ from aiohttp import web
 from django.db.models import F
 from standardwebhooks import Webhook
 
-from agents.models import Channel, Turn
+from agents.models import Channel, Outage, Turn
 from hermit.operations import services
 from hermit.operations.alerts import outbox, watch
 from hermit.operations.models import Alert, AlertSettings, Incident
@@ -190,3 +190,20 @@ async def test_a_secret_in_the_webhooks_address_is_not_shown(hermit, receiver, s
     moved = await hermit.call("PATCH", path, {"webhookUrl": shown.replace("/hook", "/other")})
     assert moved.status == 400 and AlertSettings.current().webhook["url"] == url
     assert (await hermit.ok("PATCH", path, {"webhookUrl": ""}))["webhookUrl"] is None
+
+
+async def test_an_agent_that_stays_down_is_told_once_and_again_when_it_has_caught_up(
+    hermit, chat, agent, channel, receiver
+):
+    agent.will(Failed("No route.", retry_after=3600, unavailable=True))
+    await chat.say("Hello")
+    await until(Turn.objects.filter(delayed_until__isnull=False).exists)
+    assert not await run_orm(watch.look)
+    assert "hermit_agents_down 1.0" in await hermit.ok("GET", "/metrics")
+    Outage.objects.update(since=F("since") - watch.AGENT_DOWN_SECONDS)
+    await until(lambda: receiver.events)
+    assert not await run_orm(watch.look)
+    await hermit.ok("POST", "/api/agents/bot/turns/retry")
+    await until(lambda: len(receiver.events) == 2)
+    assert receiver.types == ["agent.down", "agent.recovered"]
+    assert receiver.events[0]["data"]["text"] == "bot is down, with 1 message waiting. No route."

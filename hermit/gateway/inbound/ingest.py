@@ -6,7 +6,7 @@ from collections.abc import Callable
 from dataclasses import dataclass, replace
 from typing import Any
 
-from agents.envelope import Envelope
+from agents.envelope import SENDER_FACTS, Envelope
 from agents.models import Agent
 from agents.states import FAILED, QUEUED, SENDING
 from agents.store import arrivals, claims, stops
@@ -45,8 +45,7 @@ class Ingest:
         awaited: bool = False,
     ) -> asyncio.Future[Receipt]:
         """The flags are `Envelope`'s. With `collected`, a busy session refuses the message."""
-        envelope = _envelope(message, collected)
-        envelope.awaited = awaited
+        envelope = _envelope(message, collected, awaited)
         arrival = _arrival(channel, message.session, message.id, envelope)
         arrival.text = storable(message.text or "")[: access.MAX_TEXT + 1]
         sent_at = message.sent_at or 0
@@ -103,7 +102,7 @@ class Ingest:
             self._bus.turn_changed(receipt.turn_id, *where, decision.status, not receipt.pending)
 
 
-def _envelope(message: Message, collected: bool) -> Envelope:
+def _envelope(message: Message, collected: bool, awaited: bool) -> Envelope:
     group, quoted = message.group, message.quoted
     if quoted:
         by = quoted.sender
@@ -117,6 +116,13 @@ def _envelope(message: Message, collected: bool) -> Envelope:
         message.unsupported,
         collected,
         as_key(message.quoted_id or ""),
+        awaited,
+        {
+            name: one_line(str(fact))
+            for name in SENDER_FACTS
+            if (fact := getattr(message.sender, name, None))
+        },
+        message.sent_at,
     )
 
 

@@ -62,6 +62,7 @@ async def prepare(claim: Claim, agent: RunningAgent, answer: Answer, http: Http)
     if history and history[-1].role == "user":
         text = f"{history.pop().text}\n{text}"
     remembered = memory.load(turn)
+    sender = Sender(turn.sender_id, turn.sender_name, False, **envelope.about_sender)
     return AgentRequest(
         session=f"{turn.session}@{turn.channel_id}.{turn.conversation_id}.{turn.since}",
         text=text,
@@ -69,7 +70,8 @@ async def prepare(claim: Claim, agent: RunningAgent, answer: Answer, http: Http)
         history=history,
         unseen=history[unseen:],
         files=files,
-        sender=Sender(turn.sender_id, turn.sender_name) if turn.sender_id else None,
+        sender=sender if turn.sender_id else None,
+        sent_at=min(envelope.sent_at or turn.received_at, turn.received_at),
         group=envelope.group,
         agent_id=turn.agent_id,
         channel_id=turn.channel_id,
@@ -78,6 +80,7 @@ async def prepare(claim: Claim, agent: RunningAgent, answer: Answer, http: Http)
         memory=remembered,
         said=turn.text,
         checkpoint=partial(memory.checkpoint, claim, answer, remembered),
+        note=lambda text: claim.note("note", describe(text)),
         replies_to=partial(memory.replies_to, claim),
     )
 

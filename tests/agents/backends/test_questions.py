@@ -167,7 +167,8 @@ async def test_answers_that_wait_for_the_agent(hermit, chat, bot, remote, said, 
         await chat.say(text)
         await hermit.agent_is_down()
     await hermit.ok("PATCH", "/api/agents/bot", {"config": remote.config})
-    await hermit.finished(1 + len(said))
+    _, turn, *_ = await hermit.finished(1 + len(said))
+    assert ("approval goes" if answer else "denial goes") in str(turn["timeline"])
     assert resumed(remote) == [answer]
 
 

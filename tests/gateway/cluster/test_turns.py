@@ -91,3 +91,17 @@ async def test_setup_steps_go_to_any_server_one_at_a_time(cluster, serve, wire, 
     redis.stop()
     refused = await first.call("POST", f"{setup}/begin", wire.config())
     assert refused.status == 503 and "Redis" in refused.body["error"]["message"]
+
+
+async def test_an_outage_holds_for_every_worker(cluster, serve, wire, model, post, query):
+    channel = await serve(1, 2)
+    [server] = cluster.servers
+    model.will_fail(429, headers={"Retry-After": "3600"})
+    await post(server, channel, "Hi", "first")
+    await server.agent_is_down()
+    for number in range(6):
+        await post(server, channel, "Hi", f"chat{number}")
+    await until(lambda: query("SELECT count(delayed_until) FROM agents_turn") == [(7,)])
+    assert len(model.requests) == 1
+    await server.ok("POST", "/api/agents/bot/turns/retry")
+    assert {turn["status"] for turn in await server.finished(7)} == {"answered"}
