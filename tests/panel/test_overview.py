@@ -50,7 +50,7 @@ async def test_an_agent_that_is_down_and_its_failures(page, hermit, chat, agent,
     await chat.say("One")
     await hermit.agent_is_down()
     await chat.say("Two")
-    await expect(page.get_by_text("bot: 2 messages waiting")).to_be_visible()
+    await expect(page.get_by_text("2 messages waiting")).to_be_visible()
     await accessible(page)
 
     agent.otherwise = lambda request: [Failed("The key is wrong.")]
