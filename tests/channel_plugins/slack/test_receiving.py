@@ -124,9 +124,11 @@ async def test_health_follows_answered_pings(slack, hermit, monkeypatch):
         await until(lambda: harness.readies > 3)
     monkeypatch.setattr(connection, "SILENCE_SECONDS", 0.3)
     slack.answers_pings = False
+    shown = []  # asking could miss it: each connection lasts only as long as the silence
+    hermit.gateway.bus.subscribe("channel", lambda change: shown.append(change.get("status")))
     await hermit.add_agent()
-    await hermit.add_channel("slack", slack.config())
-    await until(lambda: slack.connections > 2)
+    await hermit.add_channel("slack", slack.config(), status=None)
+    await until(lambda: "connected" in shown and slack.connections > 2)
 
 
 async def test_socket_mode_turned_off_is_named(slack, channel, hermit):

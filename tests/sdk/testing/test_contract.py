@@ -28,6 +28,12 @@ SUITES = {
     "connect": TestConnection,
     "no ids": TestNoIds,
 }
+CAUGHT_BY_WAITING = {
+    "webhook": ("one id", "sends nothing", "always appends", "edits nothing", "drops plain text"),
+    "connect": ("trusts the shape", "acknowledges first", "hangs"),
+    "no ids": ("counts from zero",),
+}
+"""Only these get a short limit. On a busy machine, it would catch the others for being slow."""
 
 
 @pytest.mark.parametrize(
@@ -72,13 +78,15 @@ SUITES = {
     ],
 )
 async def test_a_broken_channel_is_caught(shape, flaw, check, monkeypatch):
-    monkeypatch.setattr(harness, "PATIENCE_SECONDS", 0.3)
     suite = SUITES[shape]()
     suite.manifest = manifest_for(shape, flaw)
     async with Platform() as suite.fake:
         suite.values = suite.config()
         async with Harness(suite.manifest, suite.values) as suite.channel:
-            with pytest.raises((AssertionError, ValueError, pytest.fail.Exception)):
+            caught = pytest.raises((AssertionError, ValueError, pytest.fail.Exception))
+            with monkeypatch.context() as patch, caught:
+                if flaw in CAUGHT_BY_WAITING.get(shape, ()):
+                    patch.setattr(harness, "PATIENCE_SECONDS", 0.3)
                 await getattr(suite, f"test_{check}")()
 
 
