@@ -16,6 +16,12 @@ def own(kind):
 
 
 @pytest.fixture(scope="session")
+def django_db_keepdb():
+    """Django need not drop it: its file, or its whole server, ends with this process."""
+    return True
+
+
+@pytest.fixture(scope="session")
 def postgres():
     yield from own(services.Postgres)
 
