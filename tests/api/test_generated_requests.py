@@ -9,8 +9,10 @@ import pytest
 from tests.support.browser import operator
 from tests.support.furnished import furnish
 from tests.support.plugins import ROOT
+from tests.support.programs import COLLECT_SELDOM
 
 EXAMPLES = 12
+SCHEMATHESIS = f"{COLLECT_SELDOM}; from schemathesis.cli import schemathesis; schemathesis()"
 
 
 @pytest.mark.timeout(600)
@@ -28,7 +30,7 @@ async def test_no_request_breaks_the_server(sealed_off, chat, tmp_path, ids):
         # One would remove what the others need, and the other never ends.
         options = ["--exclude-method=DELETE", "--exclude-path-regex=/events$"]
     run = await asyncio.create_subprocess_exec(
-        *(sys.executable, "-m", "schemathesis.cli", f"--config-file={config}", "--no-color", "run"),
+        *(sys.executable, "-c", SCHEMATHESIS, f"--config-file={config}", "--no-color", "run"),
         *(f"{hermit.url}/api/openapi.json", f"--header=Authorization: Bearer {hermit.token}"),
         *("--checks=not_a_server_error", "--phases=fuzzing", "--mode=all", "--max-redirects=0"),
         *("--seed=1", f"--max-examples={EXAMPLES}", "--generation-database=none", "--no-shrink"),

@@ -11,6 +11,7 @@ import pytest
 from uv import find_uv_bin
 
 from tests.support.gateway import Process
+from tests.support.programs import COLLECT_SELDOM
 
 ROOT = Path(__file__).parents[2]
 
@@ -47,7 +48,7 @@ def scratch_hermit(folder, checkout=True):
     venv.create(environment := folder / "env", symlinks=True)
     paths = [sysconfig.get_path("purelib"), *([str(ROOT)] if checkout else [])]
     site = sysconfig.get_path("purelib", "venv", {"base": environment})
-    Path(site, "borrowed.pth").write_text("\n".join(paths))
+    Path(site, "borrowed.pth").write_text("\n".join([*paths, COLLECT_SELDOM]))
     return Process(
         folder / "home",
         (str(environment / "bin/python"), "-m", "hermit"),

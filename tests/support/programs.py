@@ -3,6 +3,9 @@ import shutil
 
 import pytest
 
+COLLECT_SELDOM = "import gc; gc.set_threshold(50_000, 10, 10)"
+"""For others' programs: by default, looking for garbage is up to a third of their time."""
+
 
 def program(*names, path=None):
     """The first of these that is installed; otherwise the test is skipped."""
