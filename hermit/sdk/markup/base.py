@@ -7,6 +7,8 @@ from unicodedata import combining, east_asian_width
 
 MAX_COLUMN_WIDTH = 40
 """A longer cell sticks out of an aligned table, instead of widening every row."""
+MAX_PADDING = 4
+"""A table that aligning would make this many times as long is not aligned, unless it is small."""
 
 Length = Callable[[str], int]
 Style = Literal["bold", "italic", "strike"]
@@ -107,6 +109,9 @@ class Markup:
         widths = [
             min(max(map(_width, column)), MAX_COLUMN_WIDTH) for column in zip(*rows, strict=True)
         ]
+        unpadded = sum(len(cell) + len(" | ") for row in rows for cell in row)
+        if sum(widths) * len(rows) > 500 + MAX_PADDING * unpadded:
+            widths = [1] * len(widths)
         lines = [
             " | ".join(
                 cell + " " * (width - _width(cell)) for cell, width in zip(row, widths, strict=True)

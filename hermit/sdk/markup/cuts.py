@@ -5,6 +5,7 @@ from unicodedata import category
 
 from hermit.sdk.markup.tree import BLOCK_END, BOUND_SPACE, INNER_END, LINE_ENDS
 
+_LONGEST_CHARACTER = 256
 _JOINER = "\u200d"
 _SENTENCE_ENDS = (". ", "! ", "? ", "… ", "。", "！", "？", "؟ ", "। ")
 _PARAGRAPH_END = re.compile(f"[{BLOCK_END}{INNER_END}]|\n\n")
@@ -30,7 +31,7 @@ def choose_cut(guide: str, start: int, end: int) -> int:
         found = [at + len(sign) for sign in signs if (at := guide.rfind(sign, earliest, end)) >= 0]
         if found:
             return max(found)
-    for cut in range(end, start, -1):
+    for cut in range(end, max(start, end - _LONGEST_CHARACTER), -1):
         if not _inside_character(guide, start, cut):
             return cut
     return end - 1 if end - 1 > start and "\udc00" <= guide[end] <= "\udfff" else end

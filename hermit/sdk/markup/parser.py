@@ -6,22 +6,36 @@ from collections.abc import Iterator
 from markdown_it import MarkdownIt, rules_block, rules_inline
 from markdown_it.common.utils import mdTrim
 from markdown_it.parser_block import RuleFuncBlockType
-from markdown_it.parser_inline import RuleFuncInlineType
+from markdown_it.parser_inline import ParserInline, RuleFuncInlineType
 from markdown_it.rules_block import StateBlock
 from markdown_it.rules_block.table import escapedSplit, getLine
 from markdown_it.rules_inline import StateInline
 from markdown_it.token import Token
 
+from hermit.sdk.markup.effort import Effort
+
 MAX_BLOCK_DEPTH = 24
 """A quote counts one and a list two. Deeper markers stay text, where markdown-it drops it all."""
 MAX_COLUMNS = 64
+SPARE_ROWS = 8
+"""How many rows' worth of cells any table may leave out."""
 MAX_LABEL = 4000
 """How far to look for a link's "]". It keeps runs of "[" cheap."""
+MAX_DEFINITION_LINES = 16
 
 _URL_REST = re.compile(r"://(?:(?!\*\*|~~)[^\s<>`\"\\|\u2018-\u201f\u3000-\u303f\uff00-\uff65])+")
 _OPERATOR = re.compile(r"(?<=[A-Za-z0-9)\]])(?:\*(?=[A-Za-z0-9(])|\*\*(?=[0-9]))")
 _DUNDER = re.compile(r"(?<=[./])__[a-z][a-z_]{0,40}__|__[a-z][a-z_]{0,40}__(?=\.[a-z_]|\()")
+_LONG_RUN = re.compile(r"\*{64,}|_{64,}|~{64,}")
 _LINE_END = re.compile(r"\r\n?|\n")
+
+
+def _count(state: StateBlock, start: int, end: int, silent: bool) -> bool:
+    """Matches nothing. It is tried first on each line, and pays for the tokens made since."""
+    made = len(state.tokens)
+    state.env["effort"].spend(1 + made - state.env["paid"])
+    state.env["paid"] = made
+    return False
 
 
 def _shallow(rule: RuleFuncBlockType) -> RuleFuncBlockType:
@@ -45,10 +59,31 @@ def _quote(state: StateBlock, start: int, end: int, silent: bool) -> bool:
     return True
 
 
+def _definition(state: StateBlock, start: int, end: int, silent: bool) -> bool:
+    """A title that is never closed is copied again for each line that follows."""
+    line_max, state.lineMax = state.lineMax, min(state.lineMax, start + MAX_DEFINITION_LINES)
+    found = rules_block.reference(state, start, end, silent)
+    state.lineMax = line_max
+    return found
+
+
+def _short_row(state: StateBlock, start: int, end: int, silent: bool) -> bool:
+    """Short rows are filled with empty cells, so a table ends before those outnumber its text."""
+    if not silent or state.parentType != "table":
+        return False
+    row = getLine(state, start)
+    missing = max(state.env["columns"] - row.count("|") - 1, 0)
+    state.env["spare_cells"] += len(row) - missing
+    return bool(state.env["spare_cells"] < 0)
+
+
 def _table(state: StateBlock, start: int, end: int, silent: bool) -> bool:
     """Cells beyond the header's width join the last one, where markdown-it drops them."""
     if not 0 < state.src.count("|", state.bMarks[start], state.eMarks[start]) <= MAX_COLUMNS + 1:
         return False
+    if start + 1 < end:
+        columns = getLine(state, start + 1).strip("| \t").count("|") + 1
+        state.env.update(columns=columns, spare_cells=SPARE_ROWS * columns)
     first = len(state.tokens)
     if not rules_block.table(state, start, end, silent):
         return False
@@ -65,11 +100,11 @@ def _table(state: StateBlock, start: int, end: int, silent: bool) -> bool:
 
 
 def _literal(state: StateInline, silent: bool) -> bool:
-    """Stars in 2*3*4 and x**2, and underscores in __init__.py, are not emphasis."""
-    sign = state.src[state.pos]
-    if silent or sign not in "*_":
+    """Stars in 2*3*4 and x**2, underscores in __init__.py and drawn lines are not styles."""
+    if silent:
         return False
-    match = (_OPERATOR if sign == "*" else _DUNDER).match(state.src, state.pos, state.posMax)
+    where = (state.src, state.pos, state.posMax)
+    match = _OPERATOR.match(*where) or _DUNDER.match(*where) or _LONG_RUN.match(*where)
     if not match:
         return False
     state.push("text", "", 0).content = match[0]
@@ -78,7 +113,7 @@ def _literal(state: StateInline, silent: bool) -> bool:
 
 
 def _bare_url(state: StateInline, silent: bool) -> bool:
-    if silent or state.linkLevel or state.src[state.pos] != ":":
+    if silent or state.linkLevel:
         return False
     scheme = "https" if state.src.endswith("https", 0, state.pos) else "http"
     if not state.src.endswith(scheme, 0, state.pos):
@@ -120,23 +155,58 @@ def _keeping_tail(rule: RuleFuncInlineType, opening: str) -> RuleFuncInlineType:
     return noting
 
 
+_INLINE_RULES: dict[str, tuple[RuleFuncInlineType, ...]] = {
+    "\n": (rules_inline.newline,),
+    "\\": (rules_inline.escape,),
+    "`": (_code_span,),
+    "~": (_literal, rules_inline.strikethrough.tokenize),
+    "*": (_literal, rules_inline.emphasis.tokenize),
+    "_": (_literal, rules_inline.emphasis.tokenize),
+    "[": (_keeping_tail(rules_inline.link, "["),),
+    "!": (_keeping_tail(rules_inline.image, "!["),),
+    "<": (rules_inline.autolink,),
+    "&": (rules_inline.entity,),
+    ":": (_bare_url,),
+}
+
+
+def _inline(state: StateInline, silent: bool) -> bool:
+    """Tries only the rules that can start with this character."""
+    made, found = len(state.tokens), False
+    for rule in _INLINE_RULES.get(state.src[state.pos], (rules_inline.text,)):
+        if found := rule(state, silent):
+            break
+    state.env["effort"].spend(1 + len(state.tokens) - made)
+    return found
+
+
+class _InlineParser(ParserInline):
+    def __init__(self) -> None:
+        super().__init__()
+        self.ruler.push("by_character", _inline)
+        self.ruler.enableOnly("by_character")
+
+    def skipToken(self, state: StateInline) -> None:
+        """Each "[" looks ahead for its "]", perhaps over the same text as the one before."""
+        state.env["effort"].spend()
+        super().skipToken(state)
+
+
 class _Parser(MarkdownIt):
     """Leaves links as they were written. The writer decides which are safe."""
 
     def __init__(self) -> None:
         options = {"html": False, "maxNesting": MAX_BLOCK_DEPTH + 4, "inline_definitions": True}
         super().__init__("commonmark", options)
-        self.enable(["table", "strikethrough"]).disable(["text_join", "html_block", "html_inline"])
-        block, inline = self.block.ruler, self.inline.ruler
+        self.enable("table").disable(["text_join", "html_block"])
+        self.inline, block = _InlineParser(), self.block.ruler
         interrupts = ["paragraph", "reference", "blockquote"]
         block.at("table", _table, {"alt": ["paragraph", "reference"]})
         block.at("blockquote", _shallow(_quote), {"alt": [*interrupts, "list"]})
         block.at("list", _shallow(rules_block.list_block), {"alt": interrupts})
-        inline.at("backticks", _code_span)
-        inline.at("link", _keeping_tail(rules_inline.link, "["))
-        inline.at("image", _keeping_tail(rules_inline.image, "!["))
-        inline.before("emphasis", "literal", _literal)
-        inline.after("text", "bare_url", _bare_url)
+        block.at("reference", _definition)
+        block.before("table", "count", _count, {"alt": interrupts})
+        block.after("heading", "short_row", _short_row, {"alt": ["blockquote"]})
 
     def validateLink(self, url: str) -> bool:
         return True
@@ -148,7 +218,12 @@ class _Parser(MarkdownIt):
         return link
 
 
-tokenize = _Parser().parse
+_PARSER = _Parser()
+
+
+def tokenize(markdown: str) -> list[Token]:
+    """Raises `TooCostly`."""
+    return _PARSER.parse(markdown, {"effort": Effort(len(markdown)), "paid": 0})
 
 
 def code_ranges(markdown: str) -> Iterator[tuple[int, int]]:

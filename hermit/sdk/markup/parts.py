@@ -2,15 +2,22 @@
 
 import re
 from collections.abc import Iterator
+from contextlib import suppress
 from itertools import islice
 
 from hermit.sdk.markup.base import LENGTHS, Markup, Part, TextFormat
 from hermit.sdk.markup.controls import without_controls
 from hermit.sdk.markup.cuts import choose_cut, line_end, paragraph_end
+from hermit.sdk.markup.effort import TooCostly
 from hermit.sdk.markup.excerpt import Excerpt
 from hermit.sdk.markup.source import SourceMarkup
 from hermit.sdk.markup.tree import LINE_ENDS, Document, literal, parse
 from hermit.sdk.markup.writer import Writer
+
+MAX_GROWTH = 8
+"""Markup may take this many times the messages that the text alone would fill."""
+SPARE_PARTS = 16
+"""And this many more, for platforms that take only a few tables or styles in each."""
 
 _INLINE_SIGN = re.compile(r"[*_`~\[\\<&|]")
 _BLOCK_START = re.compile(r"[#>+=-]|\d+[.)]")
@@ -62,10 +69,10 @@ def _render(markdown: str, format: TextFormat, count: int | None) -> list[Part]:
             return [part]
 
     if not plain:
-        try:
-            return list(islice(_split(document or _parse(indented, limit), format), count))
-        except _NoRoom:
-            pass  # The markup around one character is over the limit, so do without markup.
+        # Do without markup if there is too much of it, around one character or in all.
+        with suppress(_NoRoom, TooCostly):
+            parts = _split(document or _parse(indented, limit), format)
+            return list(islice(_in_proportion(parts, source, format), count))
     return list(islice(_split(literal(source), format), count))
 
 
@@ -87,8 +94,21 @@ def _write_plain(source: str, format: TextFormat) -> str:
 
 
 def _parse(markdown: str, limit: int) -> Document:
-    document = parse(markdown, longest_link=limit * 2 // 3)
-    return document if document.has_text else literal(markdown.strip())
+    with suppress(TooCostly):
+        document = parse(markdown, longest_link=limit * 2 // 3)
+        if document.has_text:
+            return document
+    return literal(markdown.strip())
+
+
+def _in_proportion(parts: Iterator[Part], source: str, format: TextFormat) -> Iterator[Part]:
+    """What is open at a cut is written again in each part, and may leave little room for text."""
+    room = MAX_GROWTH * LENGTHS[format.unit](source) + SPARE_PARTS * format.limit
+    for part in parts:
+        room -= len(part.text) if format.one_line else format.limit
+        if room < 0:
+            raise TooCostly
+        yield part
 
 
 def _size(part: Part, format: TextFormat) -> int:

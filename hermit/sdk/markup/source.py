@@ -1,6 +1,7 @@
 """For platforms that take Markdown itself."""
 
 from hermit.sdk.markup.base import Markup
+from hermit.sdk.markup.effort import TooCostly
 
 
 class SourceMarkup(Markup):
@@ -20,9 +21,13 @@ class SourceMarkup(Markup):
 
         from hermit.sdk.markup.parser import code_ranges
 
+        try:
+            ranges = list(code_ranges(markdown))
+        except TooCostly:
+            return as_prose
         pieces = []
         position = 0
-        for start, end in code_ranges(markdown):
+        for start, end in ranges:
             pieces.append(self.escape(markdown[position:start], code=False))
             pieces.append(self.escape(markdown[start:end], code=True))
             position = end

@@ -8,12 +8,15 @@ from operator import attrgetter
 from typing import TYPE_CHECKING
 
 from hermit.sdk.markup.controls import without_controls
+from hermit.sdk.markup.effort import pause
 
 if TYPE_CHECKING:
     from markdown_it.token import Token
 
 MAX_STYLE_DEPTH = 8
 """Delimiters nested deeper than this stay text."""
+ADDRESS_GROWTH = 4
+"""References repeat an address. Links stay text once theirs are this many times the answer."""
 
 # What stands in `Document.guide` after a block, and for a space that should not be cut at.
 INNER_END = "\x1e"
@@ -58,6 +61,7 @@ class Node:
 
     def within(self, start: int, end: int) -> list["Node"]:
         """The children that overlap a stretch."""
+        pause.get()()
         if start <= self.start and self.end <= end:
             return self.children
         first = bisect_right(self.children, start, key=_END)
@@ -86,7 +90,7 @@ def parse(markdown: str, longest_link: int) -> Document:
     """A link with an address over `longest_link` stays text, which can be cut."""
     from hermit.sdk.markup.parser import tokenize
 
-    builder = _Builder(markdown.split("\n"), longest_link)
+    builder = _Builder(markdown, longest_link)
     for token in tokenize(markdown):
         builder.block(token)
     root = builder.stack[0]
@@ -96,8 +100,9 @@ def parse(markdown: str, longest_link: int) -> Document:
 
 
 class _Builder:
-    def __init__(self, lines: list[str], longest_link: int) -> None:
-        self.lines = lines
+    def __init__(self, markdown: str, longest_link: int) -> None:
+        self.lines = markdown.split("\n")
+        self.address_room = 2000 + ADDRESS_GROWTH * len(markdown)
         self.longest_link = longest_link
         self.stack = [Node("root")]
         self.guide: list[str] = []
@@ -115,6 +120,7 @@ class _Builder:
         self.advance("-")
 
     def open(self, node: Node) -> Node:
+        pause.get()()
         node.start = self.position
         self.stack[-1].children.append(node)
         self.stack.append(node)
@@ -244,11 +250,12 @@ class _Builder:
             self.leaf("text", f"<{text}>")
 
     def link(self, opening: str, label: Sequence["Token"], tail: str, url: str, depth: int) -> None:
-        if max(len(tail), len(url)) > self.longest_link:
+        if max(len(tail), len(url)) > min(self.longest_link, self.address_room):
             self.leaf("text", opening)
             self.inline(label, depth)
             self.leaf("url", tail)
             return
+        self.address_room -= len(url)
         node = self.open(Node("link", text=without_controls(url), opening=opening, closing=tail))
         outer, self.in_link = self.in_link, True
         if any(token.content.strip() for token in label):
