@@ -1,13 +1,19 @@
 """Django's ORM, from the event loop."""
 
-import asyncio
 from collections.abc import Callable
+from concurrent.futures import ThreadPoolExecutor
 from typing import ParamSpec, TypeVar
 
 from django.db import close_old_connections
 
+from hermit.threads import run_in
+
 P = ParamSpec("P")
 T = TypeVar("T")
+
+THREADS = 6
+
+_threads = ThreadPoolExecutor(THREADS, "hermit-orm")
 
 
 async def run_orm(function: Callable[P, T], *args: P.args, **kwargs: P.kwargs) -> T:
@@ -17,4 +23,4 @@ async def run_orm(function: Callable[P, T], *args: P.args, **kwargs: P.kwargs) -
         finally:
             close_old_connections()
 
-    return await asyncio.to_thread(run)
+    return await run_in(_threads, run)

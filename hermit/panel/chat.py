@@ -11,11 +11,12 @@ from agents.models import Channel, Conversation
 from agents.states import Status
 from hermit import runtime
 from hermit.accounts.actors import Actor
+from hermit.gateway import rendering
 from hermit.gateway.sessions.follower import RECHECK, Follower
 from hermit.orm import run_orm
 from hermit.panel import transcripts
 from hermit.panel.sockets import OperatorSocket
-from hermit.panel.tags import to_html
+from hermit.panel.tags import PAGE_FORMAT
 from hermit.records import conversations
 from hermit.sdk import Message, StorageError
 
@@ -78,8 +79,8 @@ class TestChat(OperatorSocket):
                 await self._send(log=await run_orm(_log, *where))
             for turn_id, text in drafts.items():
                 if text.strip():
-                    draft = await asyncio.to_thread(to_html, text[:LONGEST_TEXT])
-                    await self._send(turn=turn_id, draft=draft)
+                    parts = await rendering.render(text[:LONGEST_TEXT], PAGE_FORMAT)
+                    await self._send(turn=turn_id, draft="".join(part.text for part in parts))
             # A long draft costs more to render, so it is shown less often.
             await asyncio.sleep(min(max(FRAME_SECONDS, 5 * (time.monotonic() - began)), 1))
 

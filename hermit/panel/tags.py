@@ -2,6 +2,7 @@
 
 import time
 from collections.abc import Mapping
+from contextlib import nullcontext
 from datetime import UTC, datetime
 from functools import lru_cache
 
@@ -12,7 +13,9 @@ from django.utils.safestring import SafeString, mark_safe
 from agents.models import Channel
 from agents.states import Status
 from channel_plugins.registry import registry
+from hermit import runtime
 from hermit.accounts.actors import Actor
+from hermit.gateway import rendering
 from hermit.panel.icons import PATHS
 from hermit.records import conversations
 from hermit.sdk.markup import HtmlMarkup, TextFormat, render
@@ -50,7 +53,8 @@ class _PageMarkup(HtmlMarkup):
         return f'<p class="heading">{body}</p>'
 
 
-_WHOLE = TextFormat(limit=1 << 30, markup=_PageMarkup())
+PAGE_FORMAT = TextFormat(limit=1 << 30, markup=_PageMarkup())
+"""HTML in the text stays text, images become links, and only web and mail links are live."""
 
 
 def constants(request: object) -> dict[str, object]:
@@ -115,8 +119,9 @@ def number(value: int) -> str:
 
 
 def to_html(text: str) -> SafeString:
-    """HTML in the text stays text, images become links, and only web and mail links are live."""
-    return mark_safe("".join(part.text for part in render(text, _WHOLE)))
+    """Call this from a thread."""
+    with rendering.giving_way(runtime.running.loop) if runtime.running else nullcontext():
+        return mark_safe("".join(part.text for part in render(text, PAGE_FORMAT)))
 
 
 _remembered = lru_cache(maxsize=256)(to_html)

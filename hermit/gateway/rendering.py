@@ -1,0 +1,120 @@
+"""Renders Markdown without holding the event loop, and without long texts delaying short ones.
+
+A thread alone would not do: while it computes, the loop waits for the GIL after every system call.
+So a thread renders for a moment, and then waits until the loop has made a pass.
+"""
+
+import asyncio
+import itertools
+import threading
+import time
+from bisect import bisect_left
+from collections.abc import Callable
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import AbstractContextManager, suppress
+from queue import Empty, SimpleQueue
+from typing import TypeVar
+
+from hermit.sdk import markup
+from hermit.sdk.markup import Part, TextFormat, effort
+
+T = TypeVar("T")
+
+SIZES = (1000, 4000, 16_000, 64_000, 256_000)
+"""Texts up to each length share a thread, as do all longer ones. The shortest may skip theirs."""
+QUICK_STEPS = 500
+"""About twice what the shortest take, if they are ordinary Markdown."""
+ON_LOOP_SECONDS = 0.02
+"""How much rendering the loop does itself at a stretch. It earns that back in twice the time."""
+SHORTEST_SLICE = 0.001
+LONGEST_SLICE = 0.01
+_LOOP_GONE_SECONDS = 1.0
+
+
+class _NotQuick(Exception):
+    pass
+
+
+class _Slice(threading.local):
+    ends_at = 0.0
+    loop_cpu = 0.0
+    """The CPU time that the loop had used when it began."""
+
+
+_threads = [ThreadPoolExecutor(1, "hermit-render") for _ in range(len(SIZES) + 1)]
+_slice = _Slice()
+_earned_back_at = 0.0
+
+
+async def render(markdown: str, format: TextFormat) -> list[Part]:
+    return await _run(len(markdown), lambda: markup.render(markdown, format))
+
+
+async def render_first(markdown: str, format: TextFormat) -> Part | None:
+    size = min(len(markdown), 2 * format.limit)
+    return await _run(size, lambda: markup.render_first(markdown, format))
+
+
+def giving_way(
+    loop: asyncio.AbstractEventLoop, unwanted: Callable[[], bool] = lambda: False
+) -> AbstractContextManager[None]:
+    """For a thread that renders beside this loop."""
+
+    def pause() -> None:
+        if time.monotonic() < _slice.ends_at:
+            return
+        if unwanted():
+            raise asyncio.CancelledError
+        passed, before = SimpleQueue[float](), _slice.loop_cpu
+        loop.call_soon_threadsafe(lambda: passed.put(time.thread_time()))
+        with suppress(Empty):
+            _slice.loop_cpu = passed.get(timeout=_LOOP_GONE_SECONDS)
+        # In step with the loop's own work, so that a busy one still leaves time for rendering.
+        seconds = max((_slice.loop_cpu - before) / 2, SHORTEST_SLICE)
+        _slice.ends_at = time.monotonic() + min(seconds, LONGEST_SLICE)
+
+    return effort.pausing(pause)
+
+
+async def _run(size: int, work: Callable[[], T]) -> T:
+    if size <= SIZES[0]:
+        with suppress(_NotQuick):
+            return await _quickly(work)
+    return await _in_thread(max(bisect_left(SIZES, size), 1), work)
+
+
+async def _quickly(work: Callable[[], T]) -> T:
+    """Short but awkward texts are turned away, so that ordinary ones never queue behind them."""
+    global _earned_back_at
+
+    def within_steps() -> T:
+        steps, pause = itertools.count(), effort.pause.get()
+
+        def counting() -> None:
+            if next(steps) > QUICK_STEPS:
+                raise _NotQuick
+            pause()
+
+        with effort.pausing(counting):
+            return work()
+
+    began = time.monotonic()
+    if _earned_back_at > began + ON_LOOP_SECONDS:
+        return await _in_thread(0, within_steps)
+    try:
+        return within_steps()
+    finally:
+        _earned_back_at = max(_earned_back_at, began) + 2 * (time.monotonic() - began)
+
+
+async def _in_thread(number: int, work: Callable[[], T]) -> T:
+    loop, ended = asyncio.get_running_loop(), threading.Event()
+
+    def in_slices() -> T:
+        with giving_way(loop, ended.is_set):
+            return work()
+
+    try:
+        return await loop.run_in_executor(_threads[number], in_slices)
+    finally:
+        ended.set()

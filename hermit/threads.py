@@ -1,0 +1,71 @@
+"""Threads for Hermit's own blocking work, and ways to cope with code that blocks one.
+
+The loop's default pool is left to plugins, so that nothing they do delays a file or a query.
+"""
+
+import asyncio
+import contextvars
+import os
+import sys
+import threading
+import time
+from collections.abc import Callable
+from concurrent.futures import ThreadPoolExecutor
+from types import FrameType
+from typing import TypeVar
+
+T = TypeVar("T")
+
+FILE_THREADS = 8
+EXIT_SECONDS = 2.0
+
+_files = ThreadPoolExecutor(FILE_THREADS, "hermit-files")
+
+
+async def run_in(pool: ThreadPoolExecutor, function: Callable[..., T], *arguments: object) -> T:
+    """Like `asyncio.to_thread`, in this pool."""
+    context = contextvars.copy_context()
+    return await asyncio.wrap_future(pool.submit(context.run, function, *arguments))
+
+
+async def run_file_io(function: Callable[..., T], *arguments: object) -> T:
+    return await run_in(_files, function, *arguments)
+
+
+def exit_soon() -> None:
+    """Python waits for threads before it exits, and someone else's code may never leave one."""
+    timer = threading.Timer(EXIT_SECONDS, os._exit, [0])
+    timer.daemon = True
+    timer.start()
+
+
+def place(frame: FrameType) -> str:
+    code = frame.f_code
+    return f"{code.co_name} ({os.path.basename(code.co_filename)}, line {frame.f_lineno})"
+
+
+class LoopProbe:
+    """Tells another thread whether an event loop is blocked, and where."""
+
+    def __init__(self, loop: asyncio.AbstractEventLoop, thread: threading.Thread) -> None:
+        self._loop, self._thread = loop, thread
+        self._asked_at: float | None = None
+
+    def blocked_for(self) -> float:
+        """Seconds since the oldest call of this that the loop has not yet got round to."""
+        if (asked_at := self._asked_at) is not None:
+            return time.monotonic() - asked_at
+        self._asked_at = time.monotonic()
+        self._loop.call_soon_threadsafe(self._answer)
+        return 0.0
+
+    def stack(self) -> list[FrameType]:
+        """What the loop is running, innermost first."""
+        frames, frame = [], sys._current_frames().get(self._thread.ident or 0)
+        while frame:
+            frames.append(frame)
+            frame = frame.f_back
+        return frames
+
+    def _answer(self) -> None:
+        self._asked_at = None
