@@ -4,13 +4,12 @@ A key is only ever looked up among those; it never becomes a path or a module's 
 """
 
 import asyncio
+import dis
 import inspect
 import re
 import sys
 import threading
 import traceback
-from collections.abc import AsyncGenerator, Callable
-from contextlib import aclosing
 from dataclasses import dataclass, replace
 from functools import cache, partial
 from importlib.metadata import EntryPoint, entry_points
@@ -20,9 +19,11 @@ from typing import Any
 
 from django.conf import settings
 
+from agents.backends import agent_calls
+from agents.backends.agent_threads import SharedThread, ThreadPerTurn
 from channel_plugins import configs
 from hermit.logs import describe
-from hermit.sdk import AgentBackend, AgentEvents, AgentRequest, Completed, Failed, Http, Text
+from hermit.sdk import AgentBackend
 
 GROUP = "hermit.agents"
 
@@ -45,6 +46,8 @@ class Candidate:
 
 _loaded: dict[Candidate, tuple[bytes, AgentBackend | Broken]] = {}
 _locks: dict[Candidate, threading.Lock] = {}
+_shared_threads: dict[str, SharedThread] = {}
+"""By file or package. They outlast a reload, as do the clients in the libraries that it uses."""
 
 
 def candidates() -> list[Candidate]:
@@ -71,8 +74,8 @@ def load(candidate: Candidate) -> AgentBackend | Broken:
             if not re.fullmatch(r"[\w-]{1,64}", candidate.key):
                 raise ValueError("Its name may hold only letters, digits, dashes and underscores.")
             found = _execute(origin, code) if isinstance(origin, Path) else origin.load()
-            outcome: AgentBackend | Broken = _backend(candidate.key, found)
-        except (Exception, SystemExit) as error:
+            outcome: AgentBackend | Broken = _backend(candidate, found)
+        except (Exception, SystemExit, asyncio.CancelledError) as error:
             outcome = Broken(candidate.key, candidate.source, _located(error, origin))
         _loaded[candidate] = (code, outcome)
         return outcome
@@ -91,36 +94,39 @@ def _located(error: BaseException, origin: object) -> str:
     return describe(error) + (f" (line {lines[-1]})" if lines else "")
 
 
-def _backend(key: str, found: Any) -> AgentBackend:
+def _backend(candidate: Candidate, found: Any) -> AgentBackend:
+    key, source = candidate.key, candidate.source
     about = inspect.getdoc(found) or "A Python agent."
     if isinstance(found, ModuleType):
         found = getattr(found, "backend", None) or getattr(found, "run", None)
     if isinstance(found, AgentBackend):
         configs.fields(found.config_model)  # a model with no schema would break the list of all
-        return replace(found, key=key, run=partial(_guarded, found.run))
+        return _in_threads(replace(found, key=key), found.run, source)
     if not inspect.isasyncgenfunction(found):
         raise TypeError("It needs `async def run(request)` with `yield`, or a `backend`.")
     inspect.signature(found).bind("request")
-    return AgentBackend(
+    backend = AgentBackend(
         key=key,
         display_name=key,
         description=about.splitlines()[0],
-        run=partial(_guarded, lambda config, request, http: found(request)),
+        run=lambda config, request, http: found(request),
         accepts=lambda config, media_type: True,
+    )
+    return _in_threads(backend, found, source)
+
+
+def _in_threads(backend: AgentBackend, run: object, source: str) -> AgentBackend:
+    shared = _shared_threads.setdefault(source, SharedThread())
+    threads = ThreadPerTurn() if _never_awaits(run) else shared
+    return replace(
+        backend,
+        run=partial(agent_calls.run, threads, backend.run),
+        discover=backend.discover and partial(agent_calls.discover, shared, backend.discover),
     )
 
 
-async def _guarded(
-    run: Callable[..., AsyncGenerator[Any, None]], config: Any, request: AgentRequest, http: Http
-) -> AgentEvents:
-    """A string is text, and returning is completing. Nothing that it raises ends the gateway."""
-    try:
-        async with aclosing(run(config, request, http)) as events:
-            async for event in events:
-                yield Text(event) if isinstance(event, str) else event
-    except (SystemExit, KeyboardInterrupt, asyncio.CancelledError) as error:
-        if (task := asyncio.current_task()) and task.cancelling():
-            raise asyncio.CancelledError from None
-        yield Failed(f"The agent raised {describe(error)}.")
-    else:
-        yield Completed()
+def _never_awaits(run: Any) -> bool:
+    """`await`, `async for` and `async with` all compile to SEND."""
+    if not (inspect.isasyncgenfunction(run) and hasattr(run, "__code__")):
+        return False
+    return all(step.opname != "SEND" for step in dis.get_instructions(run.__code__))
