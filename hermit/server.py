@@ -13,9 +13,10 @@ import uvicorn
 from django.conf import settings
 from django.db import OperationalError, connections
 
-from hermit import descriptors, installation, lifecycle, runtime, stores
+from hermit import descriptors, installation, lifecycle, runtime, stores, threads
 from hermit.accounts import operators
 from hermit.environment import BadSetting
+from hermit.gateway.channels import blocking
 
 CLOSE_SECONDS = 2
 
@@ -23,6 +24,8 @@ CLOSE_SECONDS = 2
 class Server(uvicorn.Server):
     async def startup(self, sockets: list[socket.socket] | None = None) -> None:
         await super().startup(sockets)
+        if runtime.running:
+            blocking.watch(runtime.running.tasks, runtime.running.pool)
         _calm_collector()
 
     async def shutdown(self, sockets: list[socket.socket] | None = None) -> None:
@@ -30,6 +33,7 @@ class Server(uvicorn.Server):
         if runtime.running:
             await runtime.running.drain()
         await super().shutdown(sockets)
+        threads.exit_soon()
 
 
 def configuration(**overrides: Any) -> uvicorn.Config:
@@ -62,6 +66,7 @@ def work() -> None:
         loop_factory = configuration().get_loop_factory()
     with asyncio.Runner(loop_factory=loop_factory) as runner:
         runner.run(_work_until_signalled())
+        threads.exit_soon()
 
 
 async def _work_until_signalled() -> None:
@@ -73,6 +78,7 @@ async def _work_until_signalled() -> None:
     async with lifecycle.running(WorkerNode) as gateway:
         node = cast(WorkerNode, gateway.node)
         node.start_consuming()
+        blocking.watch(gateway.tasks, gateway.pool)
         _calm_collector()
         print("Hermit's worker is running turns", flush=True)
         await stopping.wait()
