@@ -2,6 +2,7 @@
 
 import asyncio
 import logging
+import resource
 import socket
 from collections.abc import Awaitable, Callable
 from contextlib import suppress
@@ -35,11 +36,13 @@ class Loop(uvloop.Loop):
     ) -> asyncio.AbstractServer:
         """uvloop accepts one connection in each pass of the loop, and under load a pass is long."""
         listener: socket.socket | None = options.get("sock")
+        # A flood must not take the descriptors before anything has counted its connections.
+        at_once = min(ACCEPTS_PER_PASS, resource.getrlimit(resource.RLIMIT_NOFILE)[0] // 32)
 
         def with_those_waiting() -> asyncio.Protocol:
             if listener and not options.get("ssl"):
                 with suppress(OSError):
-                    for _ in range(ACCEPTS_PER_PASS):
+                    for _ in range(at_once):
                         accepted, _ = listener.accept()
                         self.create_task(self.connect_accepted_socket(protocol_factory, accepted))
             return protocol_factory()
