@@ -6,6 +6,7 @@ import signal
 import socket
 from collections.abc import Iterator
 from contextlib import contextmanager, nullcontext
+from functools import partial
 from importlib.util import find_spec
 from typing import Any, cast
 
@@ -15,6 +16,7 @@ from django.db import OperationalError, connections
 
 from hermit import descriptors, installation, lifecycle, runtime, stores, threads
 from hermit.accounts import operators
+from hermit.connections import Connection, Intake
 from hermit.environment import BadSetting
 from hermit.gateway.channels import blocking
 
@@ -40,6 +42,7 @@ def configuration(**overrides: Any) -> uvicorn.Config:
     return uvicorn.Config(
         "hermit.asgi:application",
         loop="hermit.loop:Loop" if find_spec("uvloop") else "auto",
+        http=cast(type[Connection], partial(Connection, Intake(descriptors.limit() // 4))),
         lifespan="on",
         log_config=None,
         access_log=False,
