@@ -97,6 +97,16 @@ def enter_conversation(tx: Transaction, arrival: Arrival, speaker: str) -> Conve
     return ConversationFacts(*row)
 
 
+def forget_if_empty(tx: Transaction, conversation_id: int) -> None:
+    tx.execute(
+        "DELETE FROM agents_conversation WHERE id = ? AND since = 0 AND memory IS NULL"
+        " AND NOT (paused OR joined)"
+        " AND NOT EXISTS (SELECT 1 FROM agents_turn WHERE conversation_id = ?)",
+        conversation_id,
+        conversation_id,
+    )
+
+
 def record_sender(
     tx: Transaction, arrival: Arrival, kind: str, user_id: str, name: str
 ) -> SenderFacts:

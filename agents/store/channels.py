@@ -70,19 +70,32 @@ _STATE = " WHERE channel_id = ? AND account = ? AND key = ?"
 
 
 def get_state(tx: Transaction, channel_id: str, account: str, key: str) -> bytes | None:
-    row = tx.one("SELECT value FROM agents_channelstate" + _STATE, channel_id, account, key)
+    where = f"{_STATE} AND (expires_at IS NULL OR expires_at > ?)"
+    row = tx.one(
+        "SELECT value FROM agents_channelstate" + where, channel_id, account, key, time.time()
+    )
     return row[0] if row else None
 
 
-def set_state(tx: Transaction, channel_id: str, account: str, key: str, value: bytes) -> None:
+def set_state(
+    tx: Transaction, channel_id: str, account: str, key: str, value: bytes, expiry: float | None
+) -> None:
     tx.execute(
-        "INSERT INTO agents_channelstate (channel_id, account, key, value) VALUES (?, ?, ?, ?)"
-        " ON CONFLICT (channel_id, account, key) DO UPDATE SET value = excluded.value",
+        "INSERT INTO agents_channelstate (channel_id, account, key, value, expires_at)"
+        " VALUES (?, ?, ?, ?, ?) ON CONFLICT (channel_id, account, key)"
+        " DO UPDATE SET value = excluded.value, expires_at = excluded.expires_at",
         channel_id,
         account,
         key,
         value,
+        expiry,
     )
+
+
+def count_state(tx: Transaction, channel_id: str, account: str) -> int:
+    sql = "SELECT count(*) FROM agents_channelstate WHERE channel_id = ? AND account = ?"
+    count: int = tx.one(sql, channel_id, account)[0]
+    return count
 
 
 def delete_state(tx: Transaction, channel_id: str, account: str, key: str) -> None:

@@ -9,6 +9,8 @@ from channel_plugins.feishu.outbound import Outbound
 from hermit.sdk import Outgoing, Refused, State, ignoring, preparing
 
 CLOCK_SKEW_MS = 3_600_000
+CARD_SECONDS = 24 * 3600
+"""For a card that is never finished. Its reply has expired by then."""
 _OUT_OF_SEQUENCE = 300317
 _STREAM_CLOSED = (200850, 300309)
 
@@ -31,7 +33,8 @@ class CardStream:
             with preparing():
                 whole = _whole(message, True)
                 created = await self._api.call("POST", "/cardkit/v1/cards", json=whole)
-            await self._state.set(key, card := [created["card_id"], _now()])
+            card = [created["card_id"], _now()]
+            await self._state.set(key, card, keep_for=CARD_SECONDS)
         content = {"type": "card", "data": {"card_id": card[0]}}
         try:
             sent = await self._outbound.post(

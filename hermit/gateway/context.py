@@ -2,6 +2,7 @@
 
 import asyncio
 import logging
+import time
 from collections.abc import Callable
 from typing import Any, TypeVar
 
@@ -18,26 +19,47 @@ from hermit.gateway.inbound.ingest import Ingest
 from hermit.gateway.node import Node
 from hermit.gateway.sessions.service import Sessions
 from hermit.logs import describe
-from hermit.sdk import Account, AgentEvents, ChannelContext, Http, Message, Sender
+from hermit.sdk import Account, AgentEvents, ChannelContext, Http, Message, Refused, Sender
 from hermit.text import as_key
 from hermit.vault import vault
 
 T = TypeVar("T")
 
+MAX_STATE_KEYS = 1_000_000
+MAX_STATE_VALUE_BYTES = 8 << 20
+SETS_BETWEEN_COUNTS = 1000
+
 
 class _State:
     def __init__(self, row: Channel, store: Store, node: Node) -> None:
         self._row, self._store, self._node = row, store, node
+        self._sets_until_count, self._is_full = 0, False
 
     async def get(self, key: str, default: Any = None) -> Any:
         sealed = await self._run(channels.get_state, key)
         return default if sealed is None else vault().unseal(sealed)
 
-    async def set(self, key: str, value: Any) -> None:
-        await self._run(self._node.fenced(channels.set_state), key, vault().seal(value))
+    async def set(self, key: str, value: Any, *, keep_for: float | None = None) -> None:
+        if len(sealed := vault().seal(value)) > MAX_STATE_VALUE_BYTES:
+            raise Refused(f"A value of a plugin's state is over {MAX_STATE_VALUE_BYTES >> 20} MiB.")
+        expiry = None if keep_for is None else time.time() + keep_for
+        if self._is_full and await self._run(channels.get_state, key) is None:
+            raise Refused(f"The plugin's state is full, at {MAX_STATE_KEYS:,} keys.")
+        await self._run(self._node.fenced(channels.set_state), key, sealed, expiry)
+        self._sets_until_count -= 1
+        if self._sets_until_count <= 0:
+            await self._count()
 
     async def delete(self, key: str) -> None:
         await self._run(self._node.fenced(channels.delete_state), key)
+        if self._is_full:
+            await self._count()
+
+    async def _count(self) -> None:
+        """Only now and then, since it reads every key. Those that exist can always be changed."""
+        self._sets_until_count, row = SETS_BETWEEN_COUNTS, self._row
+        keys = await self._store.submit("", channels.count_state, row.id, row.account_id)
+        self._is_full = keys >= MAX_STATE_KEYS
 
     def _run(self, function: Callable[..., T], key: str, *values: Any) -> asyncio.Future[T]:
         row = self._row

@@ -9,7 +9,7 @@ from django.db import transaction
 from django.db.models import Exists, F, Max, OuterRef, Q, QuerySet, Subquery, Value
 from django.db.models.functions import Coalesce, Concat, Greatest
 
-from agents.models import Conversation, Invitation, Notice, Sender, Turn
+from agents.models import ChannelState, Conversation, Invitation, Notice, Sender, Turn
 from agents.progress import step
 from agents.states import Status
 from agents.writes import erase_turns
@@ -80,6 +80,7 @@ class Expiry:
         for rows in (
             Conversation.objects.filter(idle, empty, paused=False),
             Invitation.objects.filter(expires_at__lt=time.time()),
+            ChannelState.objects.filter(expires_at__lt=time.time()),
             Notice.objects.filter(last_at__lt=turns),
             Alert.objects.filter(at__lt=turns),
             self._events,

@@ -28,7 +28,8 @@ class State(Protocol):
 
     async def get(self, key: str, default: Any = None) -> Any: ...
 
-    async def set(self, key: str, value: Any) -> None: ...
+    async def set(self, key: str, value: Any, *, keep_for: float | None = None) -> None:
+        """It stays until it is deleted, or for `keep_for` seconds. Past the limits: `Refused`."""
 
     async def delete(self, key: str) -> None: ...
 

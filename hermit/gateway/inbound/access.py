@@ -44,7 +44,7 @@ def decide(
     tx: Transaction, agent: Agent, message: Message, arrival: Arrival, chat: ConversationFacts
 ) -> Decision:
     if message.sender and message.sender.is_bot:
-        return Decision(IGNORED, "It came from a bot, and bots are not answered.")
+        return _from_bot(tx, agent, arrival, chat)
     in_own_thread = message.thread and chat.joined and chat.speaker == arrival.sender_id
     addressed = (
         not message.group or message.mentioned or (in_own_thread and not message.needs_mention)
@@ -71,6 +71,15 @@ def decide(
     return _heard(tx, agent, message, arrival, chat, person, addressed, step("access", why))
 
 
+def _from_bot(tx: Transaction, agent: Agent, arrival: Arrival, chat: ConversationFacts) -> Decision:
+    decision = Decision(IGNORED, "It came from a bot, and bots are not answered.")
+    if not arrival.group_id:
+        count = arrivals.count_in_window(tx, "conversation", chat.id, arrival.sent_at, _HOUR)
+        return _bounded(decision, arrival, f"chat{chat.id}", count)
+    group = arrivals.record_sender(tx, arrival, "group", arrival.group_id, arrival.group_name)
+    return decision if agent.hears(None, group.status) else _unheard(tx, arrival, group, decision)
+
+
 def _redeems_invitation(tx: Transaction, arrival: Arrival, person: SenderFacts) -> bool:
     code = len(arrival.text) < _LONGEST_INVITATION_MESSAGE and _INVITATION.search(arrival.text)
     return bool(code and arrivals.redeem(tx, arrival, digest(code[0].upper()), person.id))
@@ -94,16 +103,16 @@ def _unheard(
     tx: Transaction, arrival: Arrival, source: SenderFacts, decision: Decision
 ) -> Decision:
     count = arrivals.count_in_window(tx, "sender", source.id, arrival.sent_at, _HOUR)
-    return _bounded(decision, arrival, source, count)
+    return _bounded(decision, arrival, source.id, count)
 
 
-def _bounded(decision: Decision, arrival: Arrival, source: SenderFacts, refusals: int) -> Decision:
+def _bounded(decision: Decision, arrival: Arrival, source: int | str, refusals: int) -> Decision:
     if refusals <= REFUSALS_KEPT or decision.reply:
         return decision
     return replace(
         decision,
         reason=f"{decision.reason} This is a flood, so more like it this hour are not stored.",
-        flood=f"flood:{source.id}:{arrival.sent_at // _HOUR:.0f}",
+        flood=f"flood:{source}:{arrival.sent_at // _HOUR:.0f}",
     )
 
 
@@ -150,7 +159,7 @@ def _over_limit(
             reply = "You're sending messages too quickly. Please wait a minute and try again."
             reason = f"The sender is over the rate limit of {limit} messages a minute."
             decision = Decision(IGNORED, reason, reply if count == limit + 1 else "")
-            return _bounded(decision, arrival, person, count - limit)
+            return _bounded(decision, arrival, person.id, count - limit)
         if (
             arrival.group_id
             and arrivals.count_in_window(tx, "conversation", chat.id, at, GROUP_TURN_WINDOW)

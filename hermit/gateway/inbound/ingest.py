@@ -171,6 +171,7 @@ def _store_message(
     if decision.flood:
         arrival = replace(arrival, message_id=decision.flood)
         if known := arrivals.find_turn(tx, arrival):
+            arrivals.forget_if_empty(tx, chat.id)  # A flood may open a thread with each message.
             return Receipt(*known)
     turn_id = arrivals.insert_turn(tx, arrival, chat, decision)
     receipt = Receipt(turn_id, chat.id, decision.pending, decision)

@@ -1,6 +1,8 @@
 """A `ChannelContext` in memory."""
 
 import logging
+import math
+import time
 from dataclasses import replace
 from typing import Any
 
@@ -24,12 +26,16 @@ def stored(value: Any) -> Any:
 class MemoryState:
     def __init__(self) -> None:
         self.values: dict[str, Any] = {}
+        self._expiries: dict[str, float] = {}
 
     async def get(self, key: str, default: Any = None) -> Any:
+        if self._expiries.get(key, math.inf) <= time.time():
+            await self.delete(key)
         return stored(self.values[key]) if key in self.values else default
 
-    async def set(self, key: str, value: Any) -> None:
+    async def set(self, key: str, value: Any, *, keep_for: float | None = None) -> None:
         self.values[key] = stored(value)
+        self._expiries[key] = math.inf if keep_for is None else time.time() + keep_for
 
     async def delete(self, key: str) -> None:
         self.values.pop(key, None)
