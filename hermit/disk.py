@@ -1,9 +1,35 @@
-"""Writing files so that a crash does not lose them."""
+"""Writing files so that a crash does not lose them, and so that they leave the database room."""
 
 import os
 import shutil
+import sys
 import tempfile
 from pathlib import Path
+
+LEAST_RESERVE, MOST_RESERVE = 8 << 20, 256 << 20
+
+
+class DiskFull(OSError):
+    pass
+
+
+def space(folder: Path) -> tuple[int, int]:
+    """The free bytes where this folder is or will be, and how many of them no file may take."""
+    while not folder.exists():
+        folder = folder.parent
+    total, _, free = shutil.disk_usage(folder)
+    if not total:  # Some network file systems tell no sizes.
+        return sys.maxsize, 0
+    return free, min(max(total // 20, LEAST_RESERVE), MOST_RESERVE)
+
+
+def require_room(folder: Path, size: int) -> None:
+    free, reserve = space(folder)
+    if free - size < reserve:
+        raise DiskFull(
+            f"The disk has no room for it: {free >> 20:,} MiB are free, "
+            f"and the last {reserve >> 20} MiB are kept for messages."
+        )
 
 
 def write_whole(path: Path, content: bytes) -> None:

@@ -97,6 +97,7 @@ def files() -> dict[str, Any]:
         "secret_key": unquote(parts.password or ""),
         "endpoint_url": query.get("endpoint"),
         "region_name": query.get("region"),
+        "max_memory_size": 256 << 10,  # Or an open file is all in memory.
     }
     return {
         "BACKEND": "storages.backends.s3.S3Storage",

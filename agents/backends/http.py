@@ -6,7 +6,6 @@ from datetime import UTC, datetime
 from functools import cache
 from typing import Annotated, Any
 
-import orjson
 from pydantic import Field, TypeAdapter
 from pydantic.alias_generators import to_snake
 from standardwebhooks import Webhook
@@ -15,6 +14,7 @@ from standardwebhooks.webhooks import EmptyWebhookSecretError
 from agents.backends import conversation, thinking, wire
 from agents.backends.fields import Blankable, FileTypes, OptionalKey, accepts_file_types
 from agents.backends.sse import event_batches
+from agents.backends.uploads import Base64, JsonBody
 from hermit.sdk import (
     AgentBackend,
     AgentEvent,
@@ -74,15 +74,16 @@ def run(config: HttpConfig, request: AgentRequest, http: Http) -> AgentEvents:
 
 
 async def _post(config: HttpConfig, request: AgentRequest, http: Http) -> AgentEvents:
-    body = orjson.dumps(await _payload(request))
+    payload = JsonBody(_payload(request))
+    signed = await payload.as_bytes() if config.secret else b""
     headers = {
         "Content-Type": "application/json",
         "Accept": "application/json, text/event-stream",
         **wire.authorization(config.api_key),
-        **_signed(config.secret, request.turn_id, body),
+        **_signed(config.secret, request.turn_id, signed),
     }
     async with http.stream(
-        "POST", config.url, data=body, headers=headers, idle_timeout=None
+        "POST", config.url, data=signed or payload, headers=headers, idle_timeout=None
     ) as response:
         if response.status in _SILENCES:
             await wire.wait_for_end(response)
@@ -101,7 +102,7 @@ async def _post(config: HttpConfig, request: AgentRequest, http: Http) -> AgentE
                 yield event
 
 
-async def _payload(request: AgentRequest) -> dict[str, Any]:
+def _payload(request: AgentRequest) -> dict[str, Any]:
     return {
         "session": request.session,
         "text": request.text,
@@ -113,7 +114,7 @@ async def _payload(request: AgentRequest) -> dict[str, Any]:
                 "name": file.name,
                 "mediaType": file.media_type,
                 "size": file.size,
-                "data": await conversation.base64_of(file),
+                "data": Base64(file),
             }
             for file in request.files
         ],

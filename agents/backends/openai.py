@@ -19,6 +19,7 @@ from agents.backends.fields import (
 )
 from agents.backends.sse import event_batches
 from agents.backends.thinking import ThinkTags
+from agents.backends.uploads import Base64, JsonBody
 from hermit.sdk import (
     AgentBackend,
     AgentEvent,
@@ -84,7 +85,7 @@ def endpoint(base_url: str, path: str) -> str:
 
 async def run(config: OpenAIConfig, request: AgentRequest, http: Http) -> AgentEvents:
     url = endpoint(config.base_url, "/chat/completions")
-    body = {"model": config.model, "messages": await _messages(config, request), "stream": True}
+    body = {"model": config.model, "messages": _messages(config, request), "stream": True}
     headers = wire.authorization(config.api_key)
     if config.keeps_history:
         body["user"] = conversation.opaque_id(request.session)
@@ -94,7 +95,7 @@ async def run(config: OpenAIConfig, request: AgentRequest, http: Http) -> AgentE
         body["stream_options"] = {"include_usage": True}
     while True:
         async with http.stream(
-            "POST", url, json=body, headers=headers, idle_timeout=None
+            "POST", url, data=JsonBody(body), headers=headers, idle_timeout=None
         ) as response:
             if response.status == 200:
                 async with aclosing(_answer(response, _Reader(config))) as events:
@@ -112,18 +113,17 @@ async def run(config: OpenAIConfig, request: AgentRequest, http: Http) -> AgentE
     yield failed
 
 
-async def _messages(config: OpenAIConfig, request: AgentRequest) -> list[dict[str, Any]]:
+def _messages(config: OpenAIConfig, request: AgentRequest) -> list[dict[str, Any]]:
     history = request.unseen if config.keeps_history else conversation.user_first(request.history)
     content: Any = request.text
     if request.files:
         content = [{"type": "text", "text": request.text}]
         for file in request.files:
-            encoded = await conversation.base64_of(file)
-            data = f"data:{file.media_type};base64,{encoded}"
+            data = Base64(file, f"data:{file.media_type};base64,")
             if file.media_type.startswith("image/"):
                 content.append({"type": "image_url", "image_url": {"url": data}})
             elif format := _AUDIO.get(file.media_type):
-                audio = {"data": encoded, "format": format}
+                audio = {"data": Base64(file), "format": format}
                 content.append({"type": "input_audio", "input_audio": audio})
             else:
                 content.append({"type": "file", "file": {"filename": file.name, "file_data": data}})

@@ -59,7 +59,8 @@ def store_progress(tx: Transaction, turn: TurnRow, trace: str) -> bool:
     """False if the claim is gone."""
     changed: int = tx.execute(
         "UPDATE agents_turn SET delivery = ?, files = ?, trace = trace || ?,"
-        f" reason = CASE status WHEN '{SENDING}' THEN ? ELSE reason END WHERE {_OURS}",
+        f" reason = CASE WHEN {moves.among((RUNNING, SENDING))} THEN ? ELSE reason END"
+        f" WHERE {_OURS}",
         *(turn.delivery, turn.files, trace, turn.reason, turn.id, turn.holder),
     ).rowcount
     return bool(changed)

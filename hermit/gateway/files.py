@@ -4,20 +4,23 @@ import asyncio
 import io
 import itertools
 import time
-from collections.abc import Awaitable, Callable, Sequence
-from functools import partial
+from collections.abc import AsyncGenerator, Awaitable, Callable, Iterator, Sequence
+from functools import lru_cache, partial
+from pathlib import Path
 from typing import IO, TypeVar
 
+from django.conf import settings
 from django.core.files import File as StorageFile
 from django.core.files.storage import default_storage
 
 from agents.progress import StoredFile
 from agents.store import outcomes
+from hermit import disk
 from hermit.gateway.backoff import backoff
 from hermit.gateway.claim import Claim, Expired
 from hermit.gateway.node import ClaimLost
 from hermit.logs import describe
-from hermit.sdk import File
+from hermit.sdk import File, ReceivedFile
 from hermit.text import one_line
 
 T = TypeVar("T")
@@ -25,6 +28,30 @@ T = TypeVar("T")
 LONGEST_STORE_WAIT = 30.0
 LONGEST_WRITE_WAIT = 3.0
 """For a turn that is told to stop while it stores a file."""
+CHUNK_BYTES = 192 << 10
+CHUNKS_PER_PASS = 2
+SMALL_BYTES = 256 << 10
+
+
+class _LeavingRoom(StorageFile):  # type: ignore[type-arg]
+    """A store on the disk writes chunk by chunk. Asking before each counts all other writers."""
+
+    def chunks(self, chunk_size: int | None = None) -> Iterator[bytes]:
+        left = self.size
+        for chunk in super().chunks(CHUNK_BYTES):
+            disk.require_room(Path(settings.MEDIA_ROOT), left)
+            left -= len(chunk)
+            yield chunk
+
+
+def received(stored: StoredFile, read: Callable[[], Awaitable[bytes]]) -> ReceivedFile:
+    return ReceivedFile(
+        name=stored["name"],
+        media_type=stored["media_type"],
+        size=stored["size"],
+        read=read,
+        chunks=partial(_chunks, stored["path"]),
+    )
 
 
 async def read(path: str) -> bytes:
@@ -36,20 +63,44 @@ async def read(path: str) -> bytes:
     return await asyncio.to_thread(whole)
 
 
+async def _chunks(path: str) -> AsyncGenerator[bytes, None]:
+    with await asyncio.to_thread(default_storage.open, path) as file:
+        while chunk := await asyncio.to_thread(file.read, CHUNK_BYTES):
+            yield chunk
+            if file.tell() > SMALL_BYTES:
+                await give_way()
+
+
+async def give_way() -> None:
+    """Between a large file's chunks. Few move in each pass of the loop, which keeps it short."""
+    async with _movers(asyncio.get_running_loop()):
+        await asyncio.sleep(0)
+
+
+@lru_cache(1)
+def _movers(loop: asyncio.AbstractEventLoop) -> asyncio.Semaphore:
+    return asyncio.Semaphore(CHUNKS_PER_PASS)
+
+
 async def with_retries(claim: Claim, use: Callable[[], Awaitable[T]]) -> T:
     """Outlasts a file store that is down or full, for as long as the reply is wanted."""
+    turn, reason = claim.turn, claim.turn.reason
     for failures in itertools.count(1):
         try:
-            return await use()
+            result = await use()
         except (FileNotFoundError, ClaimLost):
             raise
         except Exception as error:
             if time.time() > claim.turn.expires_at:
                 raise Expired(f"The file store failed: {describe(error)}") from None
             if failures == 1:
-                claim.note("waiting", f"For the file store: {describe(error)}")
+                turn.reason = f"Waiting for the file store: {describe(error)}"
+                claim.note("waiting", turn.reason)
                 await claim.save()
             await asyncio.sleep(backoff(failures, LONGEST_STORE_WAIT))
+        else:
+            turn.reason = reason
+            return result
     raise AssertionError
 
 
@@ -66,11 +117,23 @@ async def keep_outgoing(claim: Claim, files: Sequence[File]) -> None:
         await with_retries(claim, partial(keep_one, f"out-{number}", file))
 
 
+async def kept_before(claim: Claim, slot: str, name: str) -> StoredFile | None:
+    """What an earlier start of this turn stored, if it is whole."""
+    path = _path(claim, slot)
+
+    def is_whole(size: int) -> bool:
+        return default_storage.exists(path) and default_storage.size(path) == size
+
+    for file in claim.files:
+        if (file["path"], file["name"]) == (path, name):
+            return file if await asyncio.to_thread(is_whole, file["size"]) else None
+    return None
+
+
 async def keep(
     claim: Claim, slot: str, name: str, media_type: str, content: IO[bytes]
 ) -> StoredFile:
-    """The path holds nothing that a sender chose, and a turn that runs again reuses it."""
-    path, size = f"{claim.turn.channel_id}/{claim.turn.id}-{slot}", content.seek(0, io.SEEK_END)
+    path, size = _path(claim, slot), content.seek(0, io.SEEK_END)
     stored = StoredFile(
         name=name, media_type=media_type, size=size, path=path, outgoing=slot.startswith("out")
     )
@@ -85,10 +148,15 @@ async def keep(
     return stored
 
 
+def _path(claim: Claim, slot: str) -> str:
+    """It holds nothing that a sender chose, and a turn that runs again reuses it."""
+    return f"{claim.turn.channel_id}/{claim.turn.id}-{slot}"
+
+
 async def _write(claim: Claim, path: str, content: IO[bytes]) -> None:
     def save() -> None:
         default_storage.delete(path)
-        if (saved := default_storage.save(path, StorageFile(content))) != path:
+        if (saved := default_storage.save(path, _LeavingRoom(content))) != path:
             default_storage.delete(saved)  # another start of this turn has just written it
 
     await claim.save()

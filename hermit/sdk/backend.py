@@ -1,6 +1,6 @@
 """What answers a turn."""
 
-from collections.abc import Awaitable, Callable, Mapping, Sequence
+from collections.abc import AsyncGenerator, Awaitable, Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any, Literal
 
@@ -23,6 +23,9 @@ class ReceivedFile:
     media_type: str
     size: int
     read: Callable[[], Awaitable[bytes]]
+    """Gives it whole. It may wait for memory, which the turn's time limit does not count."""
+    chunks: Callable[[], AsyncGenerator[bytes, None]] | None = None
+    """Gives it bit by bit, and never waits for memory. Hermit always sets it."""
 
 
 async def _keep_nothing(notice: str) -> None:

@@ -13,6 +13,7 @@ from hermit.gateway.answer import Answer
 from hermit.gateway.channels.pool import RunningAgent
 from hermit.gateway.channels.running import RunningChannel
 from hermit.gateway.claim import Claim
+from hermit.gateway.room import Room
 from hermit.gateway.turns import downloads, memory, quotes
 from hermit.logs import describe
 from hermit.sdk import AgentRequest, ChannelHandle, HistoryEntry, Http, ReceivedFile, Remark, Sender
@@ -31,7 +32,9 @@ class NothingToAsk(Exception):
         self.notice = notice
 
 
-async def prepare(claim: Claim, agent: RunningAgent, answer: Answer, http: Http) -> AgentRequest:
+async def prepare(
+    claim: Claim, agent: RunningAgent, answer: Answer, http: Http, room: Room
+) -> AgentRequest:
     turn, envelope = claim.turn, claim.envelope
     channel, handle = await claim.channel()
     context: list[str] = []
@@ -42,7 +45,7 @@ async def prepare(claim: Claim, agent: RunningAgent, answer: Answer, http: Http)
         envelope.quoted = await _find_quoted(claim, channel)
     unread = [envelope.unsupported] if envelope.unsupported else []
     if envelope.attachments:
-        files, transcripts, unreadable = await downloads.fetch(claim, agent, handle, http)
+        files, transcripts, unreadable = await downloads.fetch(claim, agent, handle, http, room)
         context += transcripts
         unread += unreadable
     if not (turn.text.strip() or files or context):

@@ -31,6 +31,7 @@ from hermit.gateway.outbound import notices
 from hermit.gateway.outbound.calls import PluginFailed
 from hermit.gateway.outbound.delivery import Delivery
 from hermit.gateway.outbound.preview import Preview
+from hermit.gateway.room import Room
 from hermit.gateway.turns import memory, prompt
 from hermit.gateway.turns.agent_call import AgentCall
 from hermit.gateway.turns.attempts import Attempts, Delayed, GivenUp
@@ -223,9 +224,10 @@ class Runner:
             async with asyncio.timeout(seconds) as self._deadline:
                 if agent.backend is None:
                     raise Refused(f"The agent cannot start: {agent.error}")
-                request = await prompt.prepare(claim, agent, answer, http)
-                watcher = self._pass_on if self._collected else None
-                await AgentCall(agent, request, answer, http, claim.note, watcher).ask(attempts)
+                with Room(claim, self._deadline) as room:
+                    request = await prompt.prepare(claim, agent, answer, http, room)
+                    watcher = self._pass_on if self._collected else None
+                    await AgentCall(agent, request, answer, http, claim.note, watcher).ask(attempts)
         except TimeoutError:
             answer.end = Failed(f"The agent did not finish within {seconds} s.", retryable=True)
         except prompt.NothingToAsk as cause:
@@ -254,6 +256,7 @@ class Runner:
             if answer.files and not handle.send_file:
                 names = ", ".join(one_line(file.name) for file in answer.files)
                 text += f"\n\n(Files cannot be sent in this chat: {names})"
+            answer.files.clear()  # They are stored, and delivery may take hours.
             turn.status, turn.reason, turn.reply = SENDING, _ANSWER_STORED, text
         elif isinstance(end, Completed) and end.silent:
             turn.status, turn.reason, turn.reply = IGNORED, describe(end.silent), answer.notice
