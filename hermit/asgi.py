@@ -31,12 +31,28 @@ async def application(scope: Scope, receive: Receive, send: Send) -> None:
         else:
             await respond(send, Response.text("Hermit is stopping.", 503))
     elif scope["type"] == "http" and scope["path"] == "/health":
-        serving = runtime.running is not None and not runtime.running.node.stopping
-        status = {"status": "ok" if serving else "stopping"}
-        await respond(send, Response.json(status, 200 if serving else 503))
+        await respond(send, _health())
     else:
         _web = _web or await asyncio.to_thread(import_string, "hermit.web.application")
         await _web(scope, receive, send)
+
+
+def _health() -> Response:
+    """Anyone may ask, so problems are only named."""
+    gateway = runtime.running
+    if gateway is None or gateway.node.stopping:
+        return Response.json({"status": "stopping"}, 503)
+    troubles = gateway.vitals.troubles()
+    problems = [trouble.name for trouble in troubles]
+    if any(channel.is_restarting for channel in gateway.pool.channels.values()):
+        problems.append("channel-start")
+    if gateway.vitals.others():
+        problems.append("another-process")
+    if any(trouble.is_fatal for trouble in troubles):
+        return Response.json({"status": "failing", "problems": problems}, 503)
+    if problems:
+        return Response.json({"status": "degraded", "problems": problems})
+    return Response.json({"status": "ok"})
 
 
 async def _lifespan(receive: Receive, send: Send) -> None:

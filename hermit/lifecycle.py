@@ -10,7 +10,7 @@ from hermit.gateway.app import Gateway
 from hermit.gateway.node import Node
 from hermit.installation import DatabaseFailed
 from hermit.operations.counting import Counter
-from hermit.operations.services import Alerts, RetentionSweep
+from hermit.operations.services import Alerts, RetentionSweep, TroubleAlerts
 from hermit.records.indexer import Indexer
 from hermit.sdk import StorageError
 
@@ -28,6 +28,7 @@ async def running(node: type[Node]) -> AsyncIterator[Gateway]:
     Indexer(tasks, bus, gateway.node)
     Counter(tasks, bus, gateway.store, gateway.pool)
     Alerts(tasks, bus, gateway.node)
+    TroubleAlerts(tasks, bus, gateway.node, gateway.vitals)
     RetentionSweep(tasks, gateway.node)
     yield gateway
     await gateway.drain()

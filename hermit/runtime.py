@@ -8,6 +8,7 @@ from typing import Any, TypeVar
 from django.conf import settings
 from django.db import connection, transaction
 
+from agents.models import Channel
 from hermit.gateway.app import Gateway
 from hermit.gateway.channels.containment import isolated
 from hermit.sdk.http import Http, open_session
@@ -58,6 +59,13 @@ def call_out(function: Callable[[Http], Awaitable[T]], proxy: str | None = None)
 def publish(topic: str, **payload: Any) -> None:
     if current := running:
         current.loop.call_soon_threadsafe(lambda: current.bus.publish(topic, **payload))
+
+
+def channel_status(stored: str, error: str = "") -> tuple[str, str]:
+    """A row cannot say that the database takes no writes, so no message is received."""
+    if running and stored == Channel.Status.CONNECTED and (why := running.vitals.why_not_storing):
+        return Channel.Status.RETRYING.value, why
+    return stored, error
 
 
 def config_changed(*channel_ids: str) -> None:

@@ -6,6 +6,7 @@ of a reply.
 """
 
 import asyncio
+import logging
 import sqlite3
 from collections import deque
 from collections.abc import Callable
@@ -16,6 +17,8 @@ from typing import Any, NamedTuple, TypeVar
 from agents.store.transactions import Key, Postgres, Sqlite, Transaction, connect
 from hermit.logs import describe
 from hermit.sdk import StorageError
+
+log = logging.getLogger("hermit.store")
 
 T = TypeVar("T")
 
@@ -46,6 +49,10 @@ class _RolledBack(Exception):
 
 class Store:
     def __init__(self) -> None:
+        self.failure = ""
+        """Why the database last took no write. Reads may work meanwhile; only `probe` clears it."""
+        self._is_probing = self._has_just_failed = False
+        self._logged: set[tuple[object, type]] = set()
         self._queue: deque[_Write] = deque()
         self._thread = ThreadPoolExecutor(1, "hermit-store")
         self._loop = asyncio.get_running_loop()
@@ -65,6 +72,19 @@ class Store:
             self._writer = self._loop.create_task(self._drain())
         return future
 
+    def probe(self) -> None:
+        """Call it now and then. A failure is over once a write succeeds and no other has failed."""
+
+        def ended(write: asyncio.Future[None]) -> None:
+            if not (write.exception() or self._has_just_failed):
+                log.info("The database takes writes again")
+                self.failure = ""
+            self._is_probing = self._has_just_failed = False
+
+        if self.failure and not self._is_probing:
+            self._is_probing = True
+            self.submit("", _change_nothing).add_done_callback(ended)
+
     async def close(self) -> None:
         while self._writer:
             await self._writer
@@ -80,6 +100,10 @@ class Store:
                     await self._settle(batch)
                 except Exception as error:
                     await self._loop.run_in_executor(self._thread, self._disconnect)
+                    self.failure = describe(error).partition("\n")[0].rstrip(".")
+                    self._has_just_failed = True
+                    if not isinstance(error, OSError) and not _is_the_databases(error):
+                        self._log_once(self._drain, error)
                     # Those behind fail too, so that no message is stored ahead of an earlier one.
                     _fail([*batch, *queue], _outage(error))
                     queue.clear()
@@ -98,6 +122,8 @@ class Store:
             elif failure.outage:
                 raise failure.error from None
             elif len(batch) == 1:
+                if not failure.is_bug and not isinstance(failure.error, StorageError):
+                    self._log_once(batch[0].function, failure.error)
                 _fail(batch, failure.error if failure.is_bug else _outage(failure.error))
             else:
                 for write in batch:
@@ -128,6 +154,12 @@ class Store:
             raise _RolledBack(transaction, error) from None
         return results
 
+    def _log_once(self, where: object, error: Exception) -> None:
+        """For what may be a bug, though callers get it as a `StorageError`."""
+        if (kind := (getattr(where, "__qualname__", ""), type(error))) not in self._logged:
+            self._logged.add(kind)
+            log.error("A write failed, though the database is up", exc_info=error)
+
     def _disconnect(self) -> None:
         """Closing rolls back whatever was left open."""
         transaction, self._transaction = self._transaction, None
@@ -154,8 +186,21 @@ def _apply_and_commit(transaction: Postgres, batch: list[_Write]) -> list[Any]:
     return results
 
 
+def _change_nothing(tx: Transaction) -> None:
+    """In two steps, since SQLite does not write a row that is as it was."""
+    for change in (1, -1):
+        tx.execute("UPDATE agents_installation SET revision = revision + ?", change)
+
+
+def _is_the_databases(error: Exception) -> bool:
+    """Told by name, so that PostgreSQL's driver is loaded only where it is used."""
+    return type(error).__module__.partition(".")[0] in ("sqlite3", "psycopg")
+
+
 def _outage(error: Exception) -> StorageError:
-    return StorageError(describe(error))
+    outage = StorageError(describe(error))
+    outage.__cause__ = error
+    return outage
 
 
 def _fail(writes: list[_Write], error: Exception) -> None:

@@ -71,7 +71,7 @@ def send(channel: Channel, to: str, text: str, by: str, idempotency_key: str = "
         if running is None:
             raise Conflict("The channel is switched off.")
         message_id = f"sent:{idempotency_key or secrets.token_hex(12)}"
-        destination = await _destination(gateway, running, to.strip())
+        destination = await find_destination(gateway, running, to.strip())
         receipt = await gateway.ingest.write_first(running, destination, text, message_id, by)
         return receipt, running.session_id(destination.session)
 
@@ -84,7 +84,7 @@ def send(channel: Channel, to: str, text: str, by: str, idempotency_key: str = "
     return turn
 
 
-async def _destination(gateway: Gateway, running: RunningChannel, to: str) -> Destination:
+async def find_destination(gateway: Gateway, running: RunningChannel, to: str) -> Destination:
     session = to.removeprefix(f"{running.row.namespace}:")
     if conversation_id := await gateway.sessions.find(running, session):
         sealed = await gateway.store.submit("", last_envelope, conversation_id)

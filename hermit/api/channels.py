@@ -8,6 +8,7 @@ from ninja import Status
 from agents.models import Channel, moment
 from channel_plugins import configs
 from channel_plugins.registry import registry
+from hermit import runtime
 from hermit.actions import channels, senders, turns
 from hermit.actions.inputs import ChannelChange, NewChannel, NewMessage
 from hermit.api.common import Ok, Output, Request, agent_for, new_router
@@ -64,9 +65,11 @@ def channel_for(request: Request, agent_id: str, channel_id: str) -> Channel:
 
 
 def channel_out(channel: Channel, base: str) -> dict[str, Any]:
+    status, error = runtime.channel_status(channel.runtime_status, channel.error)
     return vars(channel) | {
         "config": channels.shown_config(channel),
-        "error": channel.error or None,
+        "runtime_status": status,
+        "error": error or None,
         "webhook_url": channels.webhook_url(channel, base),
     }
 

@@ -3,6 +3,7 @@
 import asyncio
 
 from agents.store.commits import Store
+from hermit.gateway import vitals
 from hermit.gateway.bus import Bus
 from hermit.gateway.channels.pool import Pool
 from hermit.gateway.channels.running import RunningChannel
@@ -24,19 +25,25 @@ class Gateway:
         self.session = open_session()
         self.tasks, self.bus, self.store = tasks, bus, store = Tasks(), Bus(), Store()
         self.node = node = node_class(tasks, bus, store)
+        self.vitals = vitals.Vitals(tasks, bus, store, node)
         self.pool = pool = Pool(tasks, bus, store, node, self._context)
         self.scheduler = Scheduler(tasks, bus, store, node, pool, Http(self.session))
         self.ingest = Ingest(bus, store, pool, self.scheduler)
         self.sessions = Sessions(tasks, bus, store, node, pool, self.ingest, self.scheduler)
 
     async def start(self) -> None:
-        await self.node.join(self.pool, self.scheduler)
-        await self.scheduler.outages.refresh()
-        await self.pool.refresh()
-        await self.scheduler.sweep()
-        self.node.started = True
-        self.tasks.every(REFRESH_SECONDS, self.pool.refresh)
-        self.tasks.every(self.node.sweep_seconds, self.scheduler.sweep_lightly)
+        try:
+            await self.node.join(self.pool, self.scheduler)
+            await self.scheduler.outages.refresh()
+            await self.pool.refresh()
+            await self.scheduler.sweep()
+        except BaseException:
+            await self.tasks.close()
+            raise
+        self.node.started, every = True, self.tasks.every
+        every(REFRESH_SECONDS, self.pool.refresh, "settings", essential=True)
+        every(self.node.sweep_seconds, self.scheduler.sweep_lightly, "sweep", essential=True)
+        every(vitals.LOOK_SECONDS, self.vitals.look, "health")
 
     async def drain(self) -> None:
         """Let running turns finish. Webhooks are still stored, to be answered after a restart."""

@@ -10,7 +10,9 @@
 | `erased` | Messages or files are gone, of one `agent` or of any |
 | `accounts` | An operator's role or password changed, or an API key was revoked |
 | `alerts` | An alert was raised or sent |
+| `troubles` | The `texts` of what is wrong with a `process`, again and again while anything is |
 | `cluster`, `wake` | Members or leases changed; a `channel`'s owner has work |
+| `vitals` | What is wrong with Hermit itself has changed. Local only |
 | `runnable`, `agent_deleted` | Waiting turns may run now; an agent `id` is gone. Local only |
 | `outage` | An `agent` is `down`, or is back and catching up |
 | `stop` | `turns` whose agent, and `replies` whose sending, is to be cancelled |

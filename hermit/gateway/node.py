@@ -37,6 +37,9 @@ class Node:
     """Whether work that happens once per installation happens here."""
     has_lease = True
     """Whether a claim made here now would hold."""
+    database_failure = ""
+    """Why the lease cannot be renewed."""
+    name = "Hermit"
 
     def __init__(self, tasks: Tasks, bus: Bus, store: Store) -> None:
         self.id = secrets.token_hex(8)

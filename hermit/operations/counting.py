@@ -26,7 +26,7 @@ class Counter:
         self._store, self._pool = store, pool
         self._counts: Counts = defaultdict(float)
         bus.subscribe_to_own("turn", self._heard)
-        tasks.spawn(self._run())
+        tasks.keep("metrics", self._run)
 
     def _heard(self, turn: Payload) -> None:
         if turn["done"]:

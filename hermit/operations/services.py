@@ -1,12 +1,21 @@
 """What runs in the background. The work is imported when first due, so that start-up is quick."""
 
 import asyncio
+from contextlib import suppress
+from functools import partial
+from typing import TYPE_CHECKING
+
+from django.db import DatabaseError
 
 from hermit.gateway.bus import Bus
 from hermit.gateway.node import Node
 from hermit.gateway.tasks import Tasks
+from hermit.gateway.vitals import Vitals
 from hermit.operations.models import Alert, AlertSettings
 from hermit.orm import run_orm
+
+if TYPE_CHECKING:
+    from hermit.operations.alerts.troubles import TroubleWatch
 
 WATCH_SECONDS = 15.0
 RETENTION_SECONDS = 300.0
@@ -16,10 +25,12 @@ REST_SECONDS = 0.05
 class Alerts:
     def __init__(self, tasks: Tasks, bus: Bus, node: Node) -> None:
         self._bus, self._node = bus, node
-        tasks.every(WATCH_SECONDS, self._watch)
+        tasks.every(WATCH_SECONDS, self._watch, "alerts")
         # One each, so that a destination that hangs holds up nothing else.
-        tasks.every(WATCH_SECONDS / 3, lambda: self._send(Alert.Destination.CHAT))
-        tasks.every(WATCH_SECONDS / 3, lambda: self._send(Alert.Destination.WEBHOOK))
+        for destination in Alert.Destination.values:
+            tasks.every(
+                WATCH_SECONDS / 3, partial(self._send, destination), f"{destination}-alerts"
+            )
         bus.subscribe_to_own("sender", lambda _: tasks.spawn(self._withdraw()))
         self._wanted = False
 
@@ -55,10 +66,34 @@ class Alerts:
             self._bus.publish("alerts")
 
 
+class TroubleAlerts:
+    """Each process speaks for itself, with the settings that it last could read."""
+
+    def __init__(self, tasks: Tasks, bus: Bus, node: Node, vitals: Vitals) -> None:
+        self._bus, self._node, self._vitals = bus, node, vitals
+        self._settings = AlertSettings()
+        self._watch: TroubleWatch | None = None
+        tasks.every(WATCH_SECONDS, self._tick, "own-alerts")
+
+    async def _tick(self) -> None:
+        if await run_orm(self._look):
+            self._bus.publish("alerts")
+
+    def _look(self) -> bool:
+        with suppress(DatabaseError):
+            self._settings = AlertSettings.current()
+        troubles = self._vitals.troubles()
+        if troubles and not self._watch:
+            from hermit.operations.alerts.troubles import TroubleWatch
+
+            self._watch = TroubleWatch(self._node.name)
+        return bool(self._watch and self._watch.look(troubles, self._settings))
+
+
 class RetentionSweep:
     def __init__(self, tasks: Tasks, node: Node) -> None:
         self._node = node
-        tasks.every(RETENTION_SECONDS, self._sweep)
+        tasks.every(RETENTION_SECONDS, self._sweep, "retention")
 
     async def _sweep(self) -> None:
         from hermit.operations import retention

@@ -25,7 +25,7 @@ BUSY_SIGNALS, BUSY_PAUSE_SECONDS = 200, 5.0
 """This many signals in one pause mean that the server needs its time for replies."""
 TOPICS = (
     *("config", "outage", "channel", "turn", "sender"),
-    *("conversation", "records", "alerts", "erased"),
+    *("conversation", "records", "alerts", "erased", "vitals"),
 )
 
 

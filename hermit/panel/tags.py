@@ -84,8 +84,15 @@ def channel_icon(channel_type: str) -> SafeString:
 @register.simple_tag
 def status(value: str, word: str = "") -> SafeString:
     """A dot and a word, for the status of a channel, a turn or a sender."""
+    value, _ = runtime.channel_status(value)
     tone, usual = _STATUSES.get(value, ("idle", value.capitalize()))
     return format_html('<span class="status {}">{}</span>', tone, word or usual)
+
+
+@register.simple_tag
+def vitals() -> list[str]:
+    """What is wrong with Hermit itself."""
+    return runtime.running.vitals.shown if runtime.running else []
 
 
 @register.filter

@@ -44,7 +44,7 @@ class Indexer:
         """Turns that ended after they were passed: those that were retried, or waited long."""
         self._ran_at = time.monotonic()
         bus.subscribe("turn", self._heard)
-        tasks.every(TICK_SECONDS, self._tick)
+        tasks.every(TICK_SECONDS, self._tick, "indexer")
 
     def _heard(self, payload: Payload) -> None:
         self._busy = self._behind = True

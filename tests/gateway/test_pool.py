@@ -56,11 +56,22 @@ async def test_a_silent_connection_is_replaced(hermit, chat):
     assert chat.connections == 0
 
 
-async def test_a_plugin_that_hangs_on_start_is_shown(hermit, chat, register, monkeypatch):
+async def test_a_plugin_that_hangs_on_start_is_shown_and_started_again(
+    hermit, chat, register, monkeypatch
+):
     monkeypatch.setattr(running, "START_SECONDS", 0.05)
-    register(replace(chat.manifest, key="stuck", start=lambda config, ctx: asyncio.Future()))
+    starts = [lambda config, ctx: asyncio.Future()]
+    register(replace(chat.manifest, key="stuck", start=lambda *given: starts[-1](*given)))
     await hermit.add_agent()
-    assert "did not start" in (await hermit.add_channel("stuck", status="error"))["error"]
+    channel = await hermit.add_channel("stuck", status="retrying")
+    assert "did not start" in channel["error"]
+    assert await hermit.ok("GET", "/health") == {
+        "status": "degraded",
+        "problems": ["channel-start"],
+    }
+    starts.append(chat.manifest.start)
+    await hermit.channel_becomes(channel, "connected")
+    assert await hermit.ok("GET", "/health") == {"status": "ok"}
 
 
 async def test_a_change_made_by_another_process_is_noticed(hermit, chat, channel):

@@ -54,11 +54,17 @@ class RunningChannel:
         self.followers = 0
         """Open requests that follow one of its sessions."""
         self._bus, self._node, self._context, self._after = bus, node, context, after
+        self._failure: Exception | None = None
         self._task = tasks.spawn(self._run())
 
     @property
     def has_failed(self) -> bool:
         return self.handle is None and self.started.is_set()
+
+    @property
+    def is_restarting(self) -> bool:
+        """Its plugin's start failed, and is tried again."""
+        return isinstance(self._failure, RetryLater | StorageError)
 
     def session_id(self, session: str) -> str:
         return f"{self.row.namespace}:{as_key(session)}"
@@ -90,7 +96,7 @@ class RunningChannel:
         for failures in itertools.count(1):
             await self._start()
             self.started.set()
-            if not isinstance(self._failure, RetryLater | StorageError):
+            if not (self._failure and self.is_restarting):
                 break
             if self._node.should_connect(self.id):
                 self.health.set(Status.RETRYING, describe(self._failure))
@@ -99,16 +105,15 @@ class RunningChannel:
         await self._node.keep_connected(self.id, self._connect)
 
     async def _start(self) -> None:
-        self._failure: Exception | None = None
         try:
             async with asyncio.timeout(START_SECONDS):
                 handle = contained_handle(await isolated(self._start_plugin))
             self.router = Router(handle.routes, handle.max_body_bytes)
         except Exception as error:
-            late = Refused(f"The plugin did not start within {START_SECONDS:g} s.")
+            late = RetryLater(f"The plugin did not start within {START_SECONDS:g} s.")
             self._failure = late if isinstance(error, TimeoutError) else error
             return
-        self.handle = handle
+        self.handle, self._failure = handle, None
         path = next(iter(self.router.paths), "")
         if path != self.row.webhook_path:
             await self.health.write(channels.set_webhook_path, self.row.revision, path)

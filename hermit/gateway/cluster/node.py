@@ -20,7 +20,7 @@ from hermit.gateway.cluster import admission, members
 from hermit.gateway.cluster.signals import EVERYONE, SignalRelay
 from hermit.gateway.cluster.wakeups import WakeUps
 from hermit.gateway.node import ClaimLost, LocalChannels, LocalTurns, Node
-from hermit.gateway.tasks import Tasks, cancel, wait_for
+from hermit.gateway.tasks import Tasks, wait_for
 from hermit.sdk import StorageError
 from hermit.vault import check_key
 
@@ -39,6 +39,7 @@ class ClusterNode(Node):
 
     def __init__(self, tasks: Tasks, bus: Bus, store: Store) -> None:
         super().__init__(tasks, bus, store)
+        self.name = f"{self.role} {os.getpid()} on {socket.gethostname()}"
         self.peers: list[members.Peer] = []
         self._lease_store = Store()
         """Its own, so that no flood of messages and no locked row can hold up a renewal."""
@@ -58,16 +59,15 @@ class ClusterNode(Node):
     async def join(self, channels: LocalChannels, turns: LocalTurns) -> None:
         self._channels, self._turns = channels, turns
         self._wake_ups = WakeUps(self._tasks, channels)
-        self._relay = SignalRelay(self._bus, *self.audiences)
+        self._relay = SignalRelay(self._tasks, self._bus, *self.audiences)
         await self._relay.start()
         await self._register()
         await self._renew()
         self._bus.subscribe("cluster", lambda _: self.beat_now())
         self._bus.subscribe("wake", self._wake_if_ours)
-        self._heartbeat = asyncio.create_task(self._beat())
+        self._tasks.keep("heartbeat", self._beat, essential=True)
 
     async def leave(self) -> None:
-        await cancel(self._heartbeat)
         self._distrust()
         with suppress(StorageError):
             await self._lease_store.submit("", members.remove, self.id)
@@ -111,7 +111,6 @@ class ClusterNode(Node):
             self._turns.wake(*payload["where"])
 
     async def _beat(self) -> None:
-        failing = False
         while True:
             await wait_for(self._woken, BEAT_SECONDS)
             self._woken.clear()
@@ -119,26 +118,25 @@ class ClusterNode(Node):
                 if not self.has_lease:
                     await self._rejoin()
                 await self._renew()
-                if failing:
+                if self.database_failure:
                     log.info("PostgreSQL is back")
                     # Or each request would find another dead connection, and wait.
                     self._tasks.spawn(asyncio.to_thread(connection.pool.check))  # type: ignore[attr-defined]
-                failing = False
+                self.database_failure = ""
                 await self.renewed()
             except StorageError as error:
-                if not failing:
+                if not self.database_failure:
                     log.warning("PostgreSQL is down, so messages are not taken: %s", error)
-                failing = True
+                self.database_failure = str(error)
             except BadSetting as refusal:
                 log.error("Stopping, since the cluster has changed. %s", refusal)
                 signal.raise_signal(signal.SIGTERM)
-                return
+                await asyncio.Future()
 
     async def _register(self) -> None:
-        name = f"{self.role} {os.getpid()} on {socket.gethostname()}"
         self.id, asked = secrets.token_hex(8), time.monotonic()
         fingerprint, unlike = await self._lease_store.submit(
-            "", members.add, self.id, name, admission.plugins(), LEASE_SECONDS
+            "", members.add, self.id, self.name, admission.plugins(), LEASE_SECONDS
         )
         check_key(fingerprint)
         admission.refuse_unlike(unlike)

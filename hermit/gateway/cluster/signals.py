@@ -14,7 +14,7 @@ from redis.asyncio.retry import Retry
 from redis.backoff import NoBackoff
 
 from hermit.gateway.bus import Bus, Payload
-from hermit.gateway.tasks import cancel
+from hermit.gateway.tasks import Tasks
 from hermit.logs import describe
 from hermit.stores import REDIS_SECONDS
 from hermit.vault import vault
@@ -41,8 +41,8 @@ class _Origin:
 
 
 class SignalRelay:
-    def __init__(self, bus: Bus, *audiences: str) -> None:
-        self._bus = bus
+    def __init__(self, tasks: Tasks, bus: Bus, *audiences: str) -> None:
+        self._tasks, self._bus = tasks, bus
         self._redis = Redis.from_url(
             settings.HERMIT_REDIS_URL,
             socket_timeout=REDIS_SECONDS,
@@ -64,12 +64,13 @@ class SignalRelay:
 
     async def start(self) -> None:
         self._bus.relay = self._take
-        self._tasks = [asyncio.create_task(self._listen()), asyncio.create_task(self._send())]
+        self._tasks.keep("signals-in", self._listen)
+        self._tasks.keep("signals-out", self._send)
         await self._tried.wait()
 
     async def close(self) -> None:
+        """After its tasks have been closed."""
         self._bus.relay = None
-        await cancel(*self._tasks)
         await self._flush()
         await self._redis.aclose()
 

@@ -32,13 +32,10 @@ class WorkerNode(ClusterNode):
         def wake(revision: int, batch: list[WakeUp]) -> None:
             loop.call_soon_threadsafe(self._wake, revision, batch)
 
-        consumer = app.WorkController(
-            pool="solo", without_heartbeat=True, without_mingle=True, without_gossip=True
-        )
-        # A daemon, since it may be waiting for Redis when the process ends, and it holds nothing.
-        threading.Thread(target=consumer.start, name="hermit-celery", daemon=True).start()
+        self._consumer = self._tasks.keep("wake-ups", _consume)
 
     def stop_consuming(self) -> None:
+        self._consumer.stop().cancel()
         state.should_stop = 0
 
     def _wake(self, revision: int, batch: list[WakeUp]) -> None:
@@ -53,3 +50,22 @@ class WorkerNode(ClusterNode):
         with suppress(DatabaseError):
             await self._channels.refresh()
             self._wake(0, batch)
+
+
+async def _consume() -> None:
+    """Ends when Celery's thread does, as on a message that it cannot read."""
+    loop, ended = asyncio.get_running_loop(), asyncio.Event()
+    consumer = app.WorkController(
+        pool="solo", without_heartbeat=True, without_mingle=True, without_gossip=True
+    )
+
+    def run() -> None:
+        try:
+            consumer.start()
+        finally:
+            with suppress(RuntimeError):  # The process is ending.
+                loop.call_soon_threadsafe(ended.set)
+
+    # A daemon, since it may be waiting for Redis when the process ends, and it holds nothing.
+    threading.Thread(target=run, name="hermit-celery", daemon=True).start()
+    await ended.wait()

@@ -127,7 +127,7 @@ def _attempt(alert: Alert, settings: AlertSettings, last: bool) -> None:
         ):
             last = True
             raise Refused(chats.BLOCKED)
-        (_to_chat if alert.destination == Alert.Destination.CHAT else _to_webhook)(alert, settings)
+        (_to_chat if alert.destination == Alert.Destination.CHAT else to_webhook)(alert, settings)
     except Exception as error:
         if alert.error != describe(error):
             log.warning("An alert to the %s was not sent: %s", alert.destination, describe(error))
@@ -160,7 +160,7 @@ def _to_chat(alert: Alert, settings: AlertSettings) -> None:
         quotes.add_rules(channel.id, quotes.of_chat(turn.conversation.session))
 
 
-def _to_webhook(alert: Alert, settings: AlertSettings) -> None:
+def to_webhook(alert: Alert, settings: AlertSettings) -> None:
     assert settings.webhook
     url, now = settings.webhook["url"], datetime.now(UTC)
     body = orjson.dumps(

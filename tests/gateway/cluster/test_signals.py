@@ -2,6 +2,7 @@ import pytest
 
 from hermit.gateway.bus import Bus
 from hermit.gateway.cluster.signals import EVERYONE, SERVERS, SignalRelay
+from hermit.gateway.tasks import Tasks
 from hermit.sdk.testing import until
 
 
@@ -10,11 +11,14 @@ async def buses(redis, settings):
     """Those of two servers."""
     settings.HERMIT_REDIS_URL = redis.url
     ends = [Bus() for _ in range(2)]
-    relays = [SignalRelay(end, EVERYONE, SERVERS) for end in ends]
+    tasks = [Tasks() for _ in ends]
+    relays = [
+        SignalRelay(its, end, EVERYONE, SERVERS) for its, end in zip(tasks, ends, strict=True)
+    ]
     for each in relays:
         await each.start()
     yield ends
-    for each in relays:
+    for each in (*tasks, *relays):
         await each.close()
 
 
