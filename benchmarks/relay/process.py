@@ -87,6 +87,11 @@ class Process:
                 total += member.memory_info().rss
         return total / 2**20
 
+    def peak_mb(self) -> float:
+        """Each member's highest resident memory so far, added up."""
+        statuses = (Path(f"/proc/{member.pid}/status").read_text() for member in self._tree())
+        return sum(int(status.partition("VmHWM:")[2].split()[0]) for status in statuses) / 1024
+
     def descriptors(self) -> int:
         return sum(member.num_fds() for member in self._tree())
 
