@@ -22,6 +22,7 @@ from hermit.gateway.node import ClaimLost
 from hermit.logs import describe
 from hermit.sdk import File, ReceivedFile
 from hermit.text import one_line
+from hermit.threads import run_file_io
 
 T = TypeVar("T")
 
@@ -60,12 +61,12 @@ async def read(path: str) -> bytes:
             data: bytes = file.read()
             return data
 
-    return await asyncio.to_thread(whole)
+    return await run_file_io(whole)
 
 
 async def _chunks(path: str) -> AsyncGenerator[bytes, None]:
-    with await asyncio.to_thread(default_storage.open, path) as file:
-        while chunk := await asyncio.to_thread(file.read, CHUNK_BYTES):
+    with await run_file_io(default_storage.open, path) as file:
+        while chunk := await run_file_io(file.read, CHUNK_BYTES):
             yield chunk
             if file.tell() > SMALL_BYTES:
                 await give_way()
@@ -126,7 +127,7 @@ async def kept_before(claim: Claim, slot: str, name: str) -> StoredFile | None:
 
     for file in claim.files:
         if (file["path"], file["name"]) == (path, name):
-            return file if await asyncio.to_thread(is_whole, file["size"]) else None
+            return file if await run_file_io(is_whole, file["size"]) else None
     return None
 
 
@@ -161,7 +162,7 @@ async def _write(claim: Claim, path: str, content: IO[bytes]) -> None:
 
     await claim.save()
     try:
-        await asyncio.to_thread(save)
+        await run_file_io(save)
     except Exception:
         await _discard(claim, path)
         await claim.save()
@@ -172,5 +173,5 @@ async def _write(claim: Claim, path: str, content: IO[bytes]) -> None:
 
 
 async def _discard(claim: Claim, path: str) -> None:
-    await asyncio.to_thread(default_storage.delete, path)
+    await run_file_io(default_storage.delete, path)
     claim.files = [file for file in claim.files if file["path"] != path]

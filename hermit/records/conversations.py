@@ -1,6 +1,5 @@
 """Conversations, their turns and their files."""
 
-import asyncio
 import math
 from collections.abc import AsyncIterator
 
@@ -14,6 +13,7 @@ from hermit.accounts.actors import Actor
 from hermit.errors import Invalid, NotFound
 from hermit.lookups import one
 from hermit.records.scope import agent_ids, of_agents
+from hermit.threads import run_file_io
 
 PICTURES = frozenset({"image/png", "image/jpeg", "image/gif", "image/webp"})
 SOUNDS = frozenset({"audio/ogg", "audio/mpeg", "audio/mp4", "audio/wav", "audio/webm"})
@@ -101,8 +101,8 @@ def download(turn: Turn, number: int) -> StreamingHttpResponse:
     shown = stored["media_type"] in PICTURES | SOUNDS
 
     async def chunks() -> AsyncIterator[bytes]:
-        with await asyncio.to_thread(default_storage.open, stored["path"]) as file:
-            while chunk := await asyncio.to_thread(file.read, _CHUNK_BYTES):
+        with await run_file_io(default_storage.open, stored["path"]) as file:
+            while chunk := await run_file_io(file.read, _CHUNK_BYTES):
                 yield chunk
 
     headers = {
