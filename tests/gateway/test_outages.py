@@ -164,16 +164,18 @@ async def test_several_such_turns_look_like_an_outage_only_so_often(
     hermit, chat, agent, channel, monkeypatch
 ):
     monkeypatch.setattr(attempts, "RELAPSES", 1)
+    monkeypatch.setattr(attempts, "FAILING_ALONE_SECONDS", 3600)
     agent.otherwise = lambda request: [DOWN if request.text == "poison" else "Fine"]
     for user in "abc":
         await chat.say("poison", user)
-    for user in ("ann", "bob"):
-        await until(Outage.objects.filter(back_at=None).exists)
-        await until(lambda: Turn.objects.filter(delivery__contains='"failed_at":1').count() == 3)
-        await chat.say("Hello", user)
-        await until(lambda user=user: chat.shown(user))
-    await hermit.finished(5)
-    assert [chat.shown(user) for user in "abc"] == [[APOLOGY]] * 3
+    down, failed = Outage.objects.filter(back_at=None), Turn.objects.filter(status="failed")
+    for number in range(20):
+        await until(lambda: down.exists() or failed.exists())
+        if failed.exists():
+            break
+        await chat.say("Hello", f"u{number}")
+        await until(lambda number=number: chat.shown(f"u{number}") == ["Fine"])
+    assert number > 1 and {turn.text for turn in failed} == {"poison"}
 
 
 async def test_a_passing_fault_is_no_outage(hermit, chat, agent, channel):

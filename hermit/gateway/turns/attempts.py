@@ -112,8 +112,9 @@ class Attempts:
         last = await claim.read(outages.latest, self._agent.id)
         if last and last.back_at is None:
             raise await self._went_down(failure)
-        answered_at = max(known.last_answered(self._agent.id), (last and last.back_at) or 0)
-        if self._alone_since is None and answered_at > delay.failed_at:
+        back_at = (last and last.back_at) or 0
+        others_answered = max(known.last_answered(self._agent.id), back_at) > delay.failed_at
+        if others_answered and back_at >= (self._alone_since or 0):
             self._alone_since = now
             delay.relapses += failure.retry_after is None
         if delay.relapses > RELAPSES:
