@@ -50,6 +50,11 @@ class Progress:
     crashes: bool = False
     """It was given up as the likely cause of crashes."""
     delay: Delay | None = None
+    strikes: int = 0
+    """Failures since `failing_since` that came after another of the channel's sends succeeded."""
+    first_strike_at: float = 0
+    unsettled: bool = False
+    """An edit of the preview timed out, and could still overwrite a final text there."""
 
 
 class StoredFile(TypedDict):

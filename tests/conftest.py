@@ -17,6 +17,7 @@ from hermit.gateway.channels.running import RunningChannel
 from hermit.gateway.outbound import preview
 from hermit.gateway.turns import outages, prompt, scheduler
 from hermit.scrubber import Scrubber
+from hermit.sdk import Pace
 from tests.fakes.model import FakeModel
 from tests.support.chat import Chat
 from tests.support.gateway import InProcess, Process
@@ -74,7 +75,7 @@ def eager_previews(monkeypatch):
 
     async def hurried(self):
         paces = {"preview_interval": 0.02, "group_preview_interval": 0.02}
-        return replace(await start_plugin(self), **paces, previews_per_second=1000)
+        return replace(await start_plugin(self), **paces, previews_per_second=1000, pace=Pace())
 
     monkeypatch.setattr(RunningChannel, "_start_plugin", hurried)
 

@@ -141,6 +141,7 @@ async def connected(
 ) -> AsyncIterator[Exchange]:
     """A new channel. A reply is whole once the fake has accepted a call that has its `end`."""
     fake, waiting = platform.fake(), dict[int, asyncio.Future[None]]()
+    fake.limits.enforced = False  # this measures Hermit, at more than any platform allows
     handle = fake.handle
 
     async def overhear(request):

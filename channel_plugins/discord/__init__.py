@@ -4,7 +4,7 @@ from channel_plugins.discord.api import Api
 from channel_plugins.discord.checks import check, verify
 from channel_plugins.discord.config import DiscordConfig
 from channel_plugins.discord.setup import INSTRUCTIONS, DiscordSetup
-from hermit.sdk import ChannelContext, ChannelHandle, ChannelManifest, probe
+from hermit.sdk import ChannelContext, ChannelHandle, ChannelManifest, Pace, Rate, probe
 
 SILENCE_SECONDS = 150
 """Heartbeats are about 41 s apart, and a missed one is noticed before this."""
@@ -38,6 +38,8 @@ async def start(config: DiscordConfig, ctx: ChannelContext) -> ChannelHandle:
         resolve=outbound.resolve,
         check=lambda: probe("Discord could not be asked about the bot", check(config, ctx, api)),
         text=TEXT,
+        # Each channel's limit comes in the headers, which `Api` follows.
+        pace=Pace(bot=Rate(50)),
         preview_interval=1.2,
         group_preview_interval=2.0,
         previews_per_second=20,

@@ -12,6 +12,7 @@ from hermit.sdk import (
     Http,
     HttpResponse,
     NeedsSetup,
+    RateLimited,
     RetryLater,
     error_body,
     retry_after,
@@ -56,7 +57,7 @@ class Api:
         spent_until = self._spent_until.get(self._bucket(method, route, resource), 0)
         wait = max(spent_until, 0 if by_interaction else self._all_spent_until) - time.monotonic()
         if wait > LONGEST_BUCKET_WAIT:
-            raise RetryLater("Discord's rate limit is used up.", retry_after=wait)
+            raise RateLimited("Discord's rate limit is used up.", retry_after=wait, scope="chat")
         if wait > 0:
             await asyncio.sleep(wait)
 
@@ -88,8 +89,9 @@ class Api:
     def _throttled(self, response: HttpResponse, bucket: tuple[object, ...]) -> RetryLater:
         error = error_body(response)
         wait = float(error.get("retry_after") or retry_after(response.headers) or 1)
+        said = f"Discord asked Hermit to wait {wait:g} s (429)."
         if error.get("global") or "X-RateLimit-Global" in response.headers:
             self._all_spent_until = time.monotonic() + wait
-        else:
-            self._spent_until[bucket] = time.monotonic() + wait
-        return RetryLater(f"Discord asked Hermit to wait {wait:g} s (429).", retry_after=wait)
+            return RateLimited(said, retry_after=wait, scope="bot")
+        self._spent_until[bucket] = time.monotonic() + wait
+        return RateLimited(said, retry_after=wait, scope="chat")

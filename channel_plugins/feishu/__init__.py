@@ -6,7 +6,7 @@ from channel_plugins.feishu.api import Api
 from channel_plugins.feishu.checks import check, verify
 from channel_plugins.feishu.config import FEISHU, Brand, FeishuConfig
 from channel_plugins.feishu.setup import FeishuSetup, instructions
-from hermit.sdk import ChannelContext, ChannelHandle, ChannelManifest, Ready, probe
+from hermit.sdk import ChannelContext, ChannelHandle, ChannelManifest, Pace, Rate, Ready, probe
 
 
 async def start(brand: Brand, config: FeishuConfig, ctx: ChannelContext) -> ChannelHandle:
@@ -43,6 +43,7 @@ async def start(brand: Brand, config: FeishuConfig, ctx: ChannelContext) -> Chan
         check=lambda: probe(unasked, check(config, ctx, api)),
         stop=inbox.names.stop,
         text=TEXT,
+        pace=Pace(bot=Rate(1000, seconds=60), chat=Rate(5), group=Rate(5)),
         preview_interval=0.7,
         group_preview_interval=1.0,
         previews_per_second=15,

@@ -11,7 +11,7 @@ from channel_plugins.github.inbound import Reader
 from channel_plugins.github.markup import TEXT
 from channel_plugins.github.outbound import Outbound
 from channel_plugins.github.setup import TOKEN_STEPS, GitHubSetup
-from hermit.sdk import ChannelContext, ChannelHandle, ChannelManifest, probe
+from hermit.sdk import ChannelContext, ChannelHandle, ChannelManifest, Pace, Rate, probe
 
 
 async def start(config: GitHubConfig, ctx: ChannelContext) -> ChannelHandle:
@@ -33,6 +33,7 @@ async def start(config: GitHubConfig, ctx: ChannelContext) -> ChannelHandle:
         check=lambda: probe(checks.UNCONFIRMED, checks.diagnose(api, catch_up, url)),
         text=TEXT,
         # Reactions count towards GitHub's 80 new pieces of content a minute.
+        pace=Pace(bot=Rate(80, seconds=60)),
         previews_per_second=0.5,
     )
 

@@ -16,8 +16,8 @@ from hermit.sdk import (
     Http,
     HttpResponse,
     NeedsSetup,
+    RateLimited,
     Refused,
-    RetryLater,
     error_body,
     retry_after,
 )
@@ -88,7 +88,8 @@ def checked(response: HttpResponse, credential: str | None = None) -> HttpRespon
     if status < 300:
         return response
     if status in (403, 429) and (wait := _rate_limit(response)) is not None:
-        raise RetryLater(f"GitHub's rate limit is reached, for {wait:.0f} s.", retry_after=wait)
+        said = f"GitHub's rate limit is reached, for {wait:.0f} s."
+        raise RateLimited(said, retry_after=wait)
     response.raise_if_temporary()
     cause = str(error_body(response).get("message", "no reason given"))[:300].rstrip(".")
     if status == 401:

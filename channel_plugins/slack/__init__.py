@@ -11,7 +11,7 @@ from channel_plugins.slack.markup import TEXT
 from channel_plugins.slack.outbound import Outbound
 from channel_plugins.slack.setup import SlackSetup, socket_steps
 from channel_plugins.slack.status import Status
-from hermit.sdk import ChannelContext, ChannelHandle, ChannelManifest, probe
+from hermit.sdk import ChannelContext, ChannelHandle, ChannelManifest, Pace, Rate, probe
 
 
 async def start(config: SlackConfig, ctx: ChannelContext) -> ChannelHandle:
@@ -42,6 +42,8 @@ async def start(config: SlackConfig, ctx: ChannelContext) -> ChannelHandle:
         check=lambda: probe(checks.UNCONFIRMED, checks.diagnose(api, ctx.url(webhook.PATH))),
         stop=stop,
         text=TEXT,
+        # Slack gives no figure for its "short bursts" and "several hundred" posts a minute.
+        pace=Pace(bot=Rate(300, seconds=60), chat=Rate(1, burst=10), group=Rate(1, burst=10)),
         # Slack allows about 50 edits and 100 appends a minute in a workspace, and short bursts.
         preview_interval=1.5,
         group_preview_interval=1.5,

@@ -27,9 +27,8 @@ _SIGNED_OUT = {
     "not_allowed_token_type",
 }
 _CODES = ErrorCodes(
+    rate_limits={"ratelimited", "rate_limited"},
     temporary={
-        "ratelimited",
-        "rate_limited",
         "service_unavailable",
         "request_timeout",
         "org_login_required",

@@ -2,7 +2,7 @@
 
 from functools import partial
 
-from hermit.sdk import ChannelContext, ChannelHandle, ChannelManifest, probe
+from hermit.sdk import ChannelContext, ChannelHandle, ChannelManifest, Pace, Rate, probe
 
 from .api import BotApi
 from .checks import diagnose, verify
@@ -39,7 +39,7 @@ async def start(config: TelegramConfig, ctx: ChannelContext) -> ChannelHandle:
         resolve=partial(inbox.resolve, api),
         check=lambda: probe("The bot token could not be confirmed", diagnose(config, api, ctx)),
         text=TEXT,
-        # Telegram allows about 20 messages a minute in a group, and 30 a second in all.
+        pace=Pace(bot=Rate(30), chat=Rate(1, burst=4), group=Rate(20, seconds=60)),
         group_preview_interval=4.0,
         previews_per_second=20.0,
     )

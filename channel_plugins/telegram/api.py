@@ -16,6 +16,7 @@ from hermit.sdk import (
     MarkupRefused,
     NeedsSetup,
     OutgoingFile,
+    RateLimited,
     Refused,
     RetryLater,
     retry_after,
@@ -100,8 +101,10 @@ def _error(response: HttpResponse, body: Json) -> ChannelError:
         )
     if code == 409:
         return Conflict(said)
-    if code in (408, 429) or code >= 500:
-        wait = details.get("retry_after") or retry_after(response.headers)
+    wait = details.get("retry_after") or retry_after(response.headers)
+    if code == 429:
+        return RateLimited(said, retry_after=wait)
+    if code == 408 or code >= 500:
         return RetryLater(said, retry_after=wait, outcome_unknown=code in (502, 504))
     if "migrate_to_chat_id" in details:
         return Migrated(said, details["migrate_to_chat_id"])

@@ -59,6 +59,7 @@ from hermit.sdk.messages import (
     Remark,
     Sender,
 )
+from hermit.sdk.pace import Pace, Rate, RateLimited
 from hermit.sdk.paging import pages
 from hermit.sdk.payloads import read_json, unix_time
 from hermit.sdk.refusals import ApiError, ErrorCodes, error_body, ignoring
@@ -132,6 +133,9 @@ __all__ = [
     "OAuthRedirect",
     "Outgoing",
     "OutgoingFile",
+    "Pace",
+    "Rate",
+    "RateLimited",
     "RawSocket",
     "Ready",
     "ReceivedFile",

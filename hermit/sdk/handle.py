@@ -6,6 +6,7 @@ from typing import Protocol
 
 from hermit.sdk.markup import TextFormat
 from hermit.sdk.messages import Address, Attachment, Destination, Outgoing, OutgoingFile, Remark
+from hermit.sdk.pace import Pace
 from hermit.sdk.routes import MAX_BODY_BYTES, Route
 
 Ready = Callable[[], None]
@@ -74,13 +75,15 @@ class ChannelHandle:
     stop: Callable[[], Awaitable[None]] | None = None
 
     text: TextFormat = field(default_factory=TextFormat)
+    pace: Pace = field(default_factory=Pace)
+    """The rate limits that the platform documents."""
     preview_interval: float = 1.0
     """Seconds between previews in a direct chat."""
     group_preview_interval: float = 3.0
     previews_per_second: float = 10.0
     """Over all of the channel's chats, typing indicators included."""
     sends_per_second: float | None = None
-    """The platform's pace for all of the bot's messages, if it punishes a faster one."""
+    """Never exceeded, even by replies: for a platform that punishes instead of refusing."""
     send_burst: int = 1
     """How many may go at once after a quiet spell."""
     max_previews: int | None = None

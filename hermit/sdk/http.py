@@ -18,6 +18,7 @@ from hermit import __version__
 from hermit.sdk import acceptance, proxies, tcp
 from hermit.sdk.errors import Refused, RetryLater, Unreadable
 from hermit.sdk.outages import cannot_connect
+from hermit.sdk.pace import RateLimited
 from hermit.sdk.payloads import read_json
 
 MAX_RESPONSE_BYTES = 32 << 20
@@ -88,17 +89,16 @@ class HttpResponse:
         )
 
     def raise_if_temporary(self) -> None:
-        """Raise `RetryLater` for 408, 429 and 5xx."""
+        """Raise `RateLimited` for 429, and `RetryLater` for 408 and 5xx."""
         if self.status in (408, 429) or self.status >= 500:
             # Between words, since a secret that is cut in two is harder to recognise and scrub.
             said = textwrap.shorten(
                 self.text[:2000], 200, break_long_words=False, break_on_hyphens=False
             )
-            raise RetryLater(
-                f"The server answered {self.status}: {said}",
-                retry_after=retry_after(self.headers),
-                outcome_unknown=self.status in (502, 504),
-            )
+            text, wait = f"The server answered {self.status}: {said}", retry_after(self.headers)
+            if self.status == 429:
+                raise RateLimited(text, retry_after=wait)
+            raise RetryLater(text, retry_after=wait, outcome_unknown=self.status in (502, 504))
 
 
 class Http:

@@ -6,6 +6,7 @@ from typing import Any
 
 from hermit.sdk.errors import ChannelError, MarkupRefused, Refused, RetryLater, Unreadable
 from hermit.sdk.http import HttpResponse
+from hermit.sdk.pace import RateLimited
 
 
 class ApiError(Refused):
@@ -38,12 +39,15 @@ class _BadMarkup(ApiError, MarkupRefused):
 class ErrorCodes:
     """A platform's codes and HTTP statuses, by what to do next. The rest are refusals."""
 
+    rate_limits: Collection[int | str] = ()
     temporary: Collection[int | str] = ()
     may_have_worked: Collection[int | str] = ()
     bad_markup: Collection[int | str] = ()
     advice: Mapping[int | str, str] = field(default_factory=dict)
 
     def error(self, said: str, code: Any, status: int, wait: float | None = None) -> ChannelError:
+        if code in self.rate_limits or status in self.rate_limits:
+            return RateLimited(said, retry_after=wait)
         if code in self.temporary or status in self.temporary:
             return RetryLater(said, retry_after=wait)
         if code in self.may_have_worked or status in self.may_have_worked:

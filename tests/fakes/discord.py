@@ -14,6 +14,7 @@ from aiohttp import WSMsgType, web
 from cryptography.hazmat.primitives.asymmetric.ed25519 import Ed25519PrivateKey
 
 from hermit.sdk.testing import FakeServer
+from tests.fakes.limits import Limits, Window
 
 
 def person(id, name, **more):
@@ -30,6 +31,7 @@ def person(id, name, **more):
 ANN, BOB, OWNER = person(101, "Ann"), person(102, "Bob"), person(103, "Olga")
 SERVER, GENERAL, RANDOM, THREAD, BOT_ROLE, STAFF_ROLE = "500", "501", "502", "503", "590", "591"
 MESSAGE_CONTENT, SUPPRESS_EMBEDS = 1 << 15, 1 << 2
+PER_BOT = Window(50, 1)
 
 
 def dm(user):
@@ -53,6 +55,7 @@ class Session:
 
 class FakeDiscord(FakeServer):
     def __init__(self, bot_id="42"):
+        self.limits = Limits()
         self.bot = person(bot_id, "Hermit", bot=True)
         self.token = f"MTA.{secrets.token_urlsafe(6)}.{secrets.token_hex(12)}"
         self.key = Ed25519PrivateKey.generate()
@@ -204,6 +207,10 @@ class FakeDiscord(FakeServer):
             raise Refusal(401, 0, "401: Unauthorized")
         body = await self._body(request)
         self.calls.append((name, body))
+        if not by_token and (wait := self.limits.spend((PER_BOT, ""))[0]):
+            headers = {"X-RateLimit-Global": "true", "X-RateLimit-Scope": "global"}
+            said = "You are being rate limited."
+            raise Refusal(429, 0, said, headers, retry_after=wait, **{"global": True})
         if " /channels/" in line:
             if match[1] not in self.channels:
                 raise Refusal(404, 10003, "Unknown Channel")

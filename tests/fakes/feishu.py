@@ -16,6 +16,7 @@ from aiohttp import web
 from cryptography.hazmat.primitives.ciphers import Cipher, algorithms, modes
 
 from hermit.sdk.testing import FakeServer
+from tests.fakes.limits import Limits, Window
 
 ANN, BOB, BOT, GROUP = "ou_ann", "ou_bob", "ou_bot", "oc_team"
 NAMES = {ANN: "Ann", BOB: "小波", BOT: "Hermit"}
@@ -29,6 +30,7 @@ SCOPES = {
     "contact:user.basic_profile:readonly",
 }
 SERVICE = 33554678
+PER_APP, PER_CHAT = (Window(50, 1), Window(1000, 60)), Window(5, 1)
 
 
 def dm(user):
@@ -76,6 +78,7 @@ class FakeFeishu(FakeServer):
     encrypt_key = "the-encrypt-key"
 
     def __init__(self):
+        self.limits = Limits()
         self.app_secret = secrets.token_hex(16)
         self.scopes, self.tokens = set(SCOPES), set()
         self.token_seconds, self.ping_seconds = 7200, 120
@@ -293,6 +296,12 @@ class FakeFeishu(FakeServer):
         if body.get("uuid") in self._uuids:
             return self._uuids[body["uuid"]]
         self._check(self._content(body), 150_000 if body["msg_type"] == "text" else 30_000)
+        wait, limit = self.limits.spend(*((each, "") for each in PER_APP), (PER_CHAT, chat))
+        if limit is PER_CHAT:
+            raise Refusal(230020, "This operation triggers the frequency limit.")
+        if limit:
+            headers = {"x-ogw-ratelimit-limit": "50", "x-ogw-ratelimit-reset": f"{wait:f}"}
+            raise Refusal(99991400, "request trigger frequency limit", 429, headers)
         id = f"om_{next(self._ids)}"
         message = {"message_id": id, "chat_id": chat, "message_type": body["msg_type"], **more}
         self.messages[id] = {**message, "content": body["content"], "from": BOT}

@@ -20,6 +20,7 @@ from cryptography.hazmat.primitives import hashes, serialization
 from cryptography.hazmat.primitives.asymmetric import padding, rsa
 
 from hermit.sdk.testing import FakeServer
+from tests.fakes.limits import Limits, Window
 
 REPO, APP_ID, INSTALLATION, HOOK = "acme/widgets", 4242, 77, 5
 ANN = {"login": "ann", "id": 101, "type": "User"}
@@ -27,6 +28,7 @@ BOB = {"login": "bob", "id": 102, "type": "User"}
 CI = {"login": "ci[bot]", "id": 103, "type": "Bot"}
 ACCOUNT = {"login": "hermit", "id": 900, "type": "User"}
 APP_BOT = {"login": "hermit[bot]", "id": 901, "type": "Bot"}
+NEW_CONTENT = [(Window(80, 60), ""), (Window(500, 3600), "")]
 
 _IN_REPO = f"/repos/{REPO}"
 _HOOKS = rf"(?:/app/hook|{_IN_REPO}/hooks/{HOOK}|/orgs/acme/hooks/{HOOK})"
@@ -68,6 +70,7 @@ def refusal(status, message, headers=None):
 
 class FakeGitHub(FakeServer):
     def __init__(self):
+        self.limits = Limits()
         self.token, self.secret = "ghp_first", "webhook-secret"
         self.webhook_url, self.hook_kind, self.as_form = "", "repository", False
         self.installed = self.may_read_hooks = True
@@ -183,6 +186,9 @@ class FakeGitHub(FakeServer):
         self.calls.append(name)
         if name != "conversion" and not self._is_authorised(request, name):
             return refusal(401, "Bad credentials")
+        if name in ("comment", "react") and (wait := self.limits.spend(*NEW_CONTENT)[0]):
+            said = "You have exceeded a secondary rate limit."
+            return refusal(403, said, {"Retry-After": f"{wait:f}"})
         failure = self._failures[name].pop(0) if self._failures[name] else None
         if isinstance(failure, web.Response):
             return failure

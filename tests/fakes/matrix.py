@@ -8,8 +8,10 @@ from contextlib import suppress
 from aiohttp import web
 
 from hermit.sdk.testing import FakeServer
+from tests.fakes.limits import Bucket, Limits
 
 BOT, ANN, ROOM = "@bot:example.org", "@ann:example.org", "!room:example.org"
+PER_USER = Bucket(10, 5)
 
 
 def message(number, text, **content):
@@ -29,6 +31,7 @@ def error(status, code, headers=None, **more):
 
 class FakeMatrix(FakeServer):
     def __init__(self):
+        self.limits = Limits()
         self.token = "syt_secret"
         self.timeline, self.sent = [], {}
         self.rooms, self._room_of = {ROOM}, {}
@@ -72,6 +75,8 @@ class FakeMatrix(FakeServer):
                 body = await request.read()
                 if len(body) > 65_000:
                     return error(413, "M_TOO_LARGE")
+                if wait := self.limits.spend((PER_USER, BOT))[0]:
+                    return error(429, "M_LIMIT_EXCEEDED", {"Retry-After": f"{wait:f}"})
                 self.sent.setdefault(transaction, json.loads(body))
                 return web.json_response({"event_id": f"${transaction}"})
         return error(404, "M_UNRECOGNIZED")

@@ -16,6 +16,7 @@ from uuid import UUID
 from aiohttp import WSMsgType, web
 
 from hermit.sdk.testing import FakeServer
+from tests.fakes.limits import Bucket, Limits
 
 ACCOUNT = "+15550100199"
 ACCOUNT_UUID = "0b0b0b0b-0000-4000-8000-000000000000"
@@ -24,6 +25,7 @@ PERSON_NUMBER = "+15550100101"
 OTHER_MEMBER = "b0b00000-0000-4000-8000-000000000002"
 GROUP = b64encode(bytes(range(224, 256))).decode()
 GROUP_ADDRESS = "group." + b64encode(GROUP.encode()).decode()
+PER_RECIPIENT = Bucket(60, 1)
 
 _STYLES = {"**": "BOLD", "*": "ITALIC", "||": "SPOILER", "~": "STRIKETHROUGH", "`": "MONOSPACE"}
 
@@ -77,6 +79,7 @@ def _is_recipient(to):
 
 class FakeSignal(FakeServer):
     def __init__(self, linked=True):
+        self.limits = Limits()
         self.version = "0.102"
         self.mode = "json-rpc"
         self.receive_mode = "manual"
@@ -265,6 +268,8 @@ class FakeSignal(FakeServer):
             if not data or "/" in name:
                 return _error("The base64 data does not exist.")
             files.append((name.removeprefix("filename="), media_type, b64decode(data)))
+        if self.limits.spend((PER_RECIPIENT, to))[0]:
+            return _error("Failed to send message due to rate limiting", 429, challenge_tokens=[])
         people = (PERSON, OTHER_MEMBER) if to.startswith("group.") else (to,)
         missed = [
             {"uuid": p, "reason": self.unreachable[p]} for p in people if p in self.unreachable

@@ -14,6 +14,7 @@ from aiohttp import web
 from yarl import URL
 
 from hermit.sdk.testing import FakeServer
+from tests.fakes.limits import Bucket, Limits, Window
 
 TEAM, BOT, APP = "T0TEAM", "U0BOT", "A0HERMIT01"
 ANN, BOB = "U0ANN", "U0BOB"
@@ -27,6 +28,8 @@ SCOPES = {
 _NEEDS = {"chat": "chat:write", "users": "users:read", "bots": "users:read", "files": "files:write"}
 _TAKE_JSON = ("chat.", "agents.", "assistant.", "auth.", "apps.")
 _PING = re.compile(r"<[!@][^<>]*>")
+PER_CHANNEL = Bucket(10, 1)
+PER_MINUTE = {"chat.postMessage": 300, "chat.update": 50, "chat.appendStream": 100}
 
 
 class SlackError(Exception):
@@ -49,6 +52,7 @@ class Posted:
 
 class FakeSlack(FakeServer):
     def __init__(self):
+        self.limits = Limits()
         self.began = int(time.time())
         self.bot_token, self.app_token = "xoxb-1-bot", f"xapp-1-{APP}-1-socket"
         self.signing_secret, self.client_secret = "signing-secret", "client-secret"
@@ -168,6 +172,9 @@ class FakeSlack(FakeServer):
         as_json = request.content_type == "application/json" and name.startswith(_TAKE_JSON)
         arguments = await request.json() if as_json else dict(await request.post())
         self.calls.append((name, arguments))
+        if name in PER_MINUTE and (wait := self._spend(name, arguments.get("channel"))):
+            body = {"ok": False, "error": "ratelimited"}
+            return web.json_response(body, status=429, headers={"Retry-After": f"{wait:f}"})
         if name in self._holds:
             await self._holds[name].wait()
         failure = self._failures[name].pop(0) if self._failures[name] else None
@@ -184,6 +191,10 @@ class FakeSlack(FakeServer):
         if failure == "cut":
             request.transport.abort()
         return web.json_response(body, headers={"X-OAuth-Scopes": ",".join(self.scopes)})
+
+    def _spend(self, method, channel):
+        own = [(PER_CHANNEL, channel)] if method == "chat.postMessage" else []
+        return self.limits.spend((Window(PER_MINUTE[method], 60), method), *own)[0]
 
     def _authorise(self, method, token):
         if method == "oauth.v2.access":

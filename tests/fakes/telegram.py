@@ -15,10 +15,12 @@ import aiohttp
 from aiohttp import web
 
 from hermit.sdk.testing import FakeServer
+from tests.fakes.limits import Bucket, Limits, Window
 
 ANN, BOB = 101, 102
 GROUP, FORUM = -1001000000001, -1001000000002
 NAMES = {ANN: "Ann", BOB: "Bob"}
+PER_BOT, PER_CHAT, PER_GROUP = Window(30, 1), Bucket(4, 1), Window(20, 60)
 
 _TAGS = {"b", "strong", "i", "em", "u", "ins", "s", "strike", "del"}
 _TAGS |= {"a", "code", "pre", "blockquote", "tg-spoiler"}
@@ -109,6 +111,7 @@ class FakeTelegram(FakeServer):
     """`async with FakeTelegram() as telegram`, then add a channel with `telegram.config()`."""
 
     def __init__(self, bot_id=7000001, username="hermit_test_bot"):
+        self.limits = Limits()
         self.token = f"{bot_id}:AAH4f-test_token_0123456789abcdefghi"
         self.bot = {"id": bot_id, "is_bot": True, "first_name": "Hermit", "username": username}
         self.privacy_mode = False
@@ -271,6 +274,8 @@ class FakeTelegram(FakeServer):
         method = getattr(self, f"_api_{call.method.lower()}", None)
         if method is None:
             raise Refusal(404, "Not Found")
+        if call.method.startswith(("send", "edit", "delete")) and "chat_id" in call.params:
+            self._spend(call)
         fault = self._fault_for(call.method)
         if fault is None:
             return await method(call.params)
@@ -283,6 +288,14 @@ class FakeTelegram(FakeServer):
         else:
             await fault.release.wait()
         return result if fault.applied else await method(call.params)
+
+    def _spend(self, call):
+        chat = str(call.params["chat_id"])
+        own = [(PER_GROUP if chat.startswith("-") else PER_CHAT, chat)]
+        is_message = call.method != "sendChatAction"
+        wait, _ = self.limits.spend((PER_BOT, ""), *own * is_message)
+        if wait:
+            raise Refusal(429, f"Too Many Requests: retry after {wait}", retry_after=wait)
 
     async def _api_getme(self, params):
         groups = {"can_join_groups": True, "can_read_all_group_messages": not self.privacy_mode}

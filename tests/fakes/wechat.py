@@ -13,9 +13,11 @@ from aiohttp import web
 from cryptography.hazmat.primitives.ciphers import Cipher, algorithms, modes
 
 from hermit.sdk.testing import FakeServer
+from tests.fakes.limits import Limits, Window
 
 PERSON = "o9cq80person@im.wechat"
 RATE_LIMITED = {"ret": -2, "errmsg": "rate limited"}
+PER_BOT = Window(2, 1)
 _EXPIRED = {"errcode": -14, "errmsg": "session timeout"}
 _INVALID = {"ret": -3, "errmsg": "invalid arguments"}
 _MEDIA = {"image": (2, 1), "file": (4, 3), "video": (5, 2)}
@@ -28,6 +30,7 @@ def _aes(key):
 
 class FakeWeChat(FakeServer):
     def __init__(self):
+        self.limits = Limits()
         self.hold = 35
         """Seconds for which a long poll is held."""
         self.calls = []
@@ -210,6 +213,8 @@ class FakeWeChat(FakeServer):
             return _INVALID
         issued = {m.get("context_token") for m in self._inbox}
         if token in self.stale or (token and token not in issued):
+            return RATE_LIMITED
+        if self.limits.spend((PER_BOT, ""))[0]:
             return RATE_LIMITED
         if item["type"] != 1:
             [kind] = [kind for kind in _MEDIA if _MEDIA[kind][0] == item["type"]]

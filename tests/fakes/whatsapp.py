@@ -11,6 +11,7 @@ import aiohttp
 from aiohttp import web
 
 from hermit.sdk.testing import FakeServer
+from tests.fakes.limits import Bucket, Limits, Window
 
 NUMBER_ID, DISPLAY, WABA, APP = "106540352242922", "15550783881", "102290129340398", "670843887433"
 STORABLE = (
@@ -20,6 +21,7 @@ STORABLE = (
 )
 MEBIBYTES = {"image": 5, "audio": 16, "video": 16, "document": 100}
 SEND_FIELDS = {"messaging_product", "recipient_type", "to", "recipient", "type", "context"}
+PER_NUMBER, PER_PERSON = Window(80, 1), Bucket(45, 6)
 
 
 @dataclass(frozen=True)
@@ -82,6 +84,7 @@ def status(sent, name, code=None, person=ANN):
 
 class FakeWhatsApp(FakeServer):
     def __init__(self):
+        self.limits = Limits()
         self.token, self.secret = "EAAGm0PX4ZCpsBO7tok", "8f1d2c3b4a5968778695a4b3c2d1e0f9"
         self.callback, self.subscribed, self.blocked = None, False, False
         self.sent, self.typing, self.media = [], [], {}
@@ -204,11 +207,15 @@ class FakeWhatsApp(FakeServer):
             self.typing.append(body)
             return {"success": True}
         self._validate(body)
+        to = body.get("recipient", body.get("to"))
+        _, limit = self.limits.spend((PER_NUMBER, ""), (PER_PERSON, to))
+        if limit:
+            raise GraphError(130429 if limit is PER_NUMBER else 131056, "Rate limit hit")
         fault = self.faults.pop(0) if self.faults else None
         if isinstance(fault, GraphError):
             raise fault
         sent = body | {"id": f"wamid.out{next(self._ids)}"}
-        if body.get("recipient", body.get("to")).lstrip("+") in self.heard or not self.callback:
+        if to.lstrip("+") in self.heard or not self.callback:
             self.sent.append(sent)
         else:  # Outside the window the call succeeds. Its failure may even arrive first.
             await self.post(status(sent, "failed", 131047))

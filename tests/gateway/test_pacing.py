@@ -1,40 +1,115 @@
-from types import SimpleNamespace
+import asyncio
 
 import pytest
 
 from agents.models import Turn
 from agents.states import Move, Status
-from hermit.gateway.channels import pacing
+from hermit.gateway.bus import Bus
+from hermit.gateway.channels.allowance import Chat, Priority
+from hermit.gateway.channels.pacing import Pacer
 from hermit.gateway.outbound import calls
-from hermit.sdk import ChannelHandle
+from hermit.sdk import ChannelHandle, Pace, Rate, RateLimited, RetryLater
 from hermit.sdk.testing import until
 
-PACED = ChannelHandle(sends_per_second=2, send_burst=3, previews_per_second=1000)
+ANN, BOB = Chat(1, False), Chat(2, False)
+AN_HOUR_APART = {"sends_per_second": 1 / 3600, "typing": None, "edit": None}
 
 
-@pytest.fixture
-def clock(monkeypatch):
-    clock = SimpleNamespace(now=100.0)
-    monkeypatch.setattr(pacing, "time", SimpleNamespace(monotonic=lambda: clock.now))
-    return clock
+def held_pacer(seconds, bus=None, **fields):
+    pacer = Pacer("channel", bus or Bus())
+    pacer.keep_to(ChannelHandle(**fields))
+    pacer.failed(pacer.take(Priority.REPLY, ANN), RateLimited("No.", scope="bot"), seconds)
+    return pacer
 
 
-def test_a_burst_goes_at_once_and_the_rest_at_the_pace(clock):
-    pacer = pacing.Pacer()
-    assert [pacer.reserve_send(PACED) for _ in range(5)] == [0, 0, 0, 0.5, 1]
-    clock.now += 60
-    assert [pacer.reserve_send(PACED) for _ in range(4)] == [0, 0, 0, 0.5]
+async def waiting(pacer, *arguments):
+    task = asyncio.create_task(pacer.wait(*arguments))
+    await asyncio.sleep(0)
+    return task
 
 
-def test_with_no_declared_pace_nothing_waits(clock):
-    pacer = pacing.Pacer()
-    assert not any(pacer.reserve_send(ChannelHandle()) for _ in range(1000))
+async def let_go(pacer):
+    pacer.keep_to(ChannelHandle(previews_per_second=1000))
+    await pacer.wait(Priority.PAIRING_CODE, BOB)
 
 
-def test_previews_count_and_give_way_to_replies(clock):
-    pacer = pacing.Pacer()
-    assert pacer.may_preview(PACED) and not pacer.may_preview(PACED)
-    assert [pacer.reserve_send(PACED) for _ in range(3)] == [0, 0, 0.5]
+def pacer_of(hermit):
+    running = hermit.gateway.pool.channels.values()
+    return next(each.pacer for each in running if each.row.channel_type == "chat")
+
+
+async def test_calls_go_by_priority_and_then_by_rank():
+    pacer, order = held_pacer(600), []
+
+    async def call(priority, rank):
+        await pacer.wait(priority, Chat(len(order), False), (0, rank))
+        order.append((priority, rank))
+
+    asked = [(priority, rank) for rank in (2, 1) for priority in reversed(Priority)]
+    tasks = [asyncio.create_task(call(*each)) for each in asked]
+    await asyncio.sleep(0)
+    await let_go(pacer)
+    await asyncio.gather(*tasks)
+    assert order == sorted(asked)
+
+
+async def test_a_call_that_waits_for_its_retry_or_is_cancelled_is_in_nobodys_way():
+    pacer = held_pacer(0.02)
+    retry = await waiting(pacer, Priority.REPLY, ANN, (0, 1), 600)
+    cancelled = await waiting(pacer, Priority.REPLY, BOB, (0, 2))
+    cancelled.cancel()
+    assert await pacer.wait(Priority.NOTICE, ANN)
+    assert not retry.done() and not pacer.waiting(Priority.REPLY)
+    pacer.close()
+    assert await retry is None and await pacer.wait(Priority.REPLY, BOB, delay=600) is None
+
+
+async def test_processes_with_a_queue_share_the_rate():
+    bus, fields = Bus(), {"pace": Pace(bot=Rate(1, seconds=1000))}
+    alone, sharing, other = (
+        held_pacer(0, **fields),
+        held_pacer(0, bus, **fields),
+        held_pacer(600, bus, **fields),
+    )
+    queued = await waiting(other, Priority.REPLY, BOB)
+    for pacer in (alone, sharing):
+        while pacer.take(Priority.REPLY, BOB):
+            pass
+    assert sharing.soonest(Priority.REPLY, BOB) == pytest.approx(
+        2 * alone.soonest(Priority.REPLY, BOB), rel=0.2
+    )
+    other.close()
+    await queued
+
+
+async def test_a_reply_overtakes_pairing_codes_and_the_rest_wait_stored(hermit, chat, monkeypatch):
+    monkeypatch.setattr(calls, "WAITING_CODES", 2)
+    chat.options["pace"] = Pace(bot=Rate(1, seconds=3600))
+    await hermit.add_agent(access="private")
+    await hermit.add_channel("chat")
+    await chat.say("Hi")
+    await hermit.finished()
+    await hermit.set_sender("ann")
+    for stranger in "xyz":
+        await chat.say("Hi", stranger)
+    await until(lambda: Turn.objects.filter(pending=True, trace__contains="Thousands").exists())
+    await chat.say("Hello")
+    await until(lambda: chat.shown()[-1] == "You said: Hello")
+    assert len(chat.messages) == 2 and pacer_of(hermit).waiting(Priority.PAIRING_CODE) == 2
+
+
+async def test_an_outage_is_probed_and_then_all_are_answered(hermit, chat, channel, monkeypatch):
+    with monkeypatch.context() as long_waits:
+        long_waits.setattr("hermit.gateway.channels.allowance.backoff", lambda *_: 600)
+        chat.faults += [("send", RetryLater("Down.", retry_after=600))] * 3
+        for user in "abc":
+            await chat.say("Hi", user)
+        await until(lambda: pacer_of(hermit).is_down)
+        await chat.say("Hi", "d")
+        await until(lambda: Turn.objects.filter(reason__contains="not taking messages").exists())
+        assert chat.methods().count("send") == 3
+    await hermit.change_channel(channel, config={"greeting": "A change ends every wait."})
+    assert [turn["status"] for turn in await hermit.finished(4)] == ["answered"] * 4
 
 
 async def test_replies_wait_for_the_pace_and_outlast_a_restart(hermit, chat):
@@ -66,16 +141,15 @@ async def test_a_reply_that_the_pace_would_make_too_late_expires(hermit, chat):
     assert chat.shown() == ["You said: One"]
 
 
-async def test_a_reply_that_is_withdrawn_while_it_waits_is_not_sent(hermit, chat, monkeypatch):
-    async def withdraw(event, seconds):
-        Turn.objects.move(Move.CANCEL, Status.STOPPED, trace="")
-
-    monkeypatch.setattr(calls, "wait_for", withdraw)
-    chat.options = {"sends_per_second": 0.001, "typing": None, "edit": None}
+async def test_a_reply_that_is_withdrawn_while_it_waits_is_not_sent(hermit, chat):
+    chat.options = AN_HOUR_APART
     await hermit.add_agent()
     await hermit.add_channel("chat")
     await chat.say("One")
     await chat.say("Two")
-    assert [turn["status"] for turn in await hermit.finished(2)] == ["answered", "stopped"]
+    pacer = pacer_of(hermit)
+    await until(lambda: pacer.waiting(Priority.REPLY))
+    Turn.objects.move(Move.CANCEL, Status.STOPPED, trace="")
+    await let_go(pacer)
     await until(lambda: not hermit.gateway.scheduler.runners)
     assert chat.shown() == ["You said: One"]

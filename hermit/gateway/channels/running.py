@@ -44,7 +44,7 @@ class RunningChannel:
     ) -> None:
         """`after` closes the revision before this one."""
         self.row, self.id = row, row.id
-        self.health, self.pacer = health, Pacer()
+        self.health, self.tasks, self.pacer = health, tasks, Pacer(row.id, bus)
         self.handle: ChannelHandle | None = None
         """None until `started`, and after that if the plugin could not start."""
         self.router = Router({})
@@ -72,11 +72,13 @@ class RunningChannel:
     async def stop_receiving(self) -> None:
         """Stop receiving, unless the replies that are under way need the connection."""
         self.interrupted.set()
+        self.pacer.close()
         if not (self.handle and self.handle.sends_over_connection):
             await cancel(self._task)
 
     async def close(self) -> None:
         self.interrupted.set()
+        self.pacer.close()
         await cancel(self._task)
         self.started.set()
         if self._after:
@@ -109,6 +111,7 @@ class RunningChannel:
             async with asyncio.timeout(START_SECONDS):
                 handle = contained_handle(await isolated(self._start_plugin))
             self.router = Router(handle.routes, handle.max_body_bytes)
+            self.pacer.keep_to(handle)
         except Exception as error:
             late = RetryLater(f"The plugin did not start within {START_SECONDS:g} s.")
             self._failure = late if isinstance(error, TimeoutError) else error

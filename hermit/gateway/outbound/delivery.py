@@ -84,7 +84,7 @@ class Delivery:
             progress.opening = False
             return
         ways = [self._finish_stream, self._edit] if progress.native else [self._edit]
-        for way in ways if part else ():
+        for way in ways if part and not progress.unsettled else ():
             assert part
             with suppress(Refused):
                 await self._put("The preview's final text", claim.outgoing(part), way)
@@ -97,7 +97,7 @@ class Delivery:
         else:
             with suppress(Refused, PluginFailed):
                 await calls.make(self._claim, "The preview's removal", self._delete)
-        progress.preview = ""
+        progress.preview, progress.unsettled = "", False
         await claim.save()
 
     async def _find_preview(self, part: Part) -> None:
@@ -147,12 +147,14 @@ class Delivery:
         await calls.make(self._claim, f"{what} ({file.name})", send)
 
     async def _apologise(self) -> None:
-        _, handle = await self._claim.channel()
-        self._claim.check()
-        message = self._claim.outgoing(Part(INCOMPLETE, INCOMPLETE), self._progress.sent)
-        with suppress(Exception):
-            async with asyncio.timeout(calls.CALL_SECONDS):
-                await _send(handle, replace(message, formatted=False, key=self._claim.key("x")))
+        claim = self._claim
+        message = claim.outgoing(Part(INCOMPLETE, INCOMPLETE), self._progress.sent, tag="x")
+
+        async def send(handle: ChannelHandle) -> None:
+            claim.check()
+            await _send(handle, replace(message, formatted=False))
+
+        await calls.try_once(claim, send)
 
     async def _put(
         self,

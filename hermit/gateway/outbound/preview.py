@@ -1,20 +1,31 @@
 """Shows an answer as it grows, paced to what the platform allows. A preview may always fail."""
 
 import asyncio
+from collections.abc import Awaitable
+from contextlib import suppress
 from dataclasses import replace
+from typing import TypeVar
 
 from hermit.gateway.answer import Answer
+from hermit.gateway.backoff import backoff
+from hermit.gateway.channels.allowance import Permit, Priority
 from hermit.gateway.channels.running import RunningChannel
 from hermit.gateway.claim import Claim
 from hermit.gateway.node import ClaimLost
+from hermit.gateway.outbound import leftovers
+from hermit.gateway.outbound.calls import chat_of
 from hermit.logs import describe
 from hermit.sdk import ChannelHandle, MarkupRefused, Outgoing, Refused, RetryLater
 from hermit.sdk.acceptance import Accepted, watched
 from hermit.sdk.markup import render_first
 
+T = TypeVar("T")
+
 FIRST_DUE = 0.7
 """An answer that is complete by then costs one platform call."""
 TYPING_SECONDS = 4.5
+TYPING_WAIT = 0.2
+"""No longer, or the first words would be stuck behind it."""
 CALL_SECONDS = 15
 UNKNOWN = "\uffff"
 """In place of what a native stream shows, when that is not known. No answer starts with it."""
@@ -32,27 +43,46 @@ class Preview:
         self._channel = channel
         self._handle = handle
         self._answer = answer
+        self._interval = (
+            handle.group_preview_interval if claim.turn.is_group else handle.preview_interval
+        )
+        self._ways: list[str] = []
+        """The ways of showing it that are left, best first."""
+        self._formatted = True
+        self._count = 0
+        self._rendered: tuple[int, str] | None = None
+        self._text_shown = False
+        self._without_tool = ""
+        self._typing_at = float("-inf")
+        self._closed = self._abandoned = False
+        self._opening_or_editing = False
         self._task: asyncio.Task[None] | None = None
         self._timer = asyncio.get_running_loop().call_later(FIRST_DUE, self._begin)
 
     async def close(self) -> None:
         """Waits for a call in flight, since a message that it opens must be taken over."""
         self._timer.cancel()
+        self._closed = True
         if self._task:
-            self._closed = True
             if not self._opening_or_editing:
                 self._task.cancel()
             await asyncio.wait([self._task])
 
     def abandon(self) -> None:
+        """A call in flight goes on, so that what it leaves in the chat can be put right."""
         self._timer.cancel()
-        if self._task and not self._task.cancelling() and self._task.cancel():
-            progress = self._claim.progress
-            if self._opening_or_editing and not (progress.preview or progress.opening):
-                self._claim.note(
-                    "preview", "Cut short: outcome unknown, so one may be left.", uncertain=True
-                )
-        self._task = None  # its traceback leads back here, and would keep the turn in memory
+        self._closed = self._abandoned = True
+        # Its traceback leads back here, and would keep the turn in memory.
+        task, self._task = self._task, None
+        if task is None:
+            return
+        progress = self._claim.progress
+        if self._opening_or_editing and not (progress.preview or progress.opening):
+            self._claim.note(
+                "preview", "Cut short: outcome unknown, so one may be left.", uncertain=True
+            )
+        if not self._opening_or_editing:
+            task.cancel()
 
     def _begin(self) -> None:
         handle, progress = self._handle, self._claim.progress
@@ -61,28 +91,20 @@ class Preview:
             del ways["stream"]
         self._ways = [name for name, method in ways.items() if method]
         if progress.preview:
-            self._ways = [] if progress.native else [way for way in self._ways if way == "edit"]
-        self._closed = False
-        self._opening_or_editing = False
-        self._formatted = True
-        self._count = 0
-        self._typing_at = float("-inf")
-        self._rendered: tuple[int, str] | None = None
-        self._task = asyncio.create_task(self._run())
+            usable = not (progress.native or progress.unsettled)
+            self._ways = [way for way in self._ways if way == "edit" and usable]
+        self._task = self._channel.tasks.spawn(self._run())
 
     async def _run(self) -> None:
-        claim, handle = self._claim, self._handle
-        pace = handle.group_preview_interval if claim.turn.is_group else handle.preview_interval
+        claim = self._claim
         while not self._channel.interrupted.is_set():
-            wait = pace
+            wait = self._interval
             try:
-                claim.check()
                 await self._tick()
             except ClaimLost:
                 return
             except RetryLater as error:
-                wait = max(pace, error.retry_after or 0)
-                self._channel.pacer.pause_previews(error.retry_after or 0)
+                wait = max(wait, error.retry_after or 0)
             except MarkupRefused:
                 self._formatted = False
             except Exception as error:
@@ -95,25 +117,44 @@ class Preview:
             await asyncio.sleep(wait)
 
     async def _tick(self) -> None:
-        answer, handle = self._answer, self._handle
-        # Only the first message is previewed, and text this far on no longer changes it.
-        state = (min(answer.length, 3 * handle.text.limit), answer.tool)
+        handle = self._handle
         spent = handle.max_previews is not None and self._count >= handle.max_previews
-        if self._ways and not spent and any(state) and state != self._rendered:
-            if not self._channel.pacer.may_preview(handle):
+        if self._ways and not spent and any(self._state()) and self._state() != self._rendered:
+            is_first = not self._text_shown and (self._answer.length or not self._count)
+            permit = await self._permit(Priority.FIRST_PREVIEW if is_first else Priority.PREVIEW)
+            if permit is None:
                 return
+            state = self._state()  # it has grown during the wait
             if message := self._message():
-                await self._show(message)
+                await self._show(message, permit)
                 self._rendered, self._count = state, self._count + 1
+                self._text_shown = bool(state[0])
                 return
             self._rendered = state
-        now = asyncio.get_running_loop().time()
-        due = now - self._typing_at >= TYPING_SECONDS and not self.shown
-        if handle.typing and due and self._channel.pacer.may_preview(handle):
-            self._typing_at = now
+        if not self.shown:
+            await self._type()
+
+    def _state(self) -> tuple[int, str]:
+        """Only the first message is previewed, and text this far on no longer changes it."""
+        return min(self._answer.length, 3 * self._handle.text.limit), self._answer.tool
+
+    async def _permit(self, priority: Priority) -> Permit | None:
+        return await self._channel.pacer.wait(priority, chat_of(self._claim))
+
+    async def _type(self) -> None:
+        loop, typing = asyncio.get_running_loop(), self._handle.typing
+        if not typing or loop.time() < self._typing_at + TYPING_SECONDS:
+            return
+        permit = None
+        with suppress(TimeoutError):
+            async with asyncio.timeout(TYPING_WAIT):
+                permit = await self._permit(Priority.TYPING)
+        if permit:
+            self._claim.check()
+            self._typing_at = loop.time()
             try:
                 async with asyncio.timeout(CALL_SECONDS):
-                    await handle.typing(self._claim.envelope.address)
+                    await typing(self._claim.envelope.address)
             except (Refused, TimeoutError):
                 self._typing_at = float("inf")
 
@@ -131,37 +172,65 @@ class Preview:
         message = self._claim.outgoing(part, preview=True)
         return message if self._formatted else replace(message, text=part.source, formatted=False)
 
-    async def _show(self, message: Outgoing) -> None:
+    async def _show(self, message: Outgoing, permit: Permit) -> None:
         handle, progress, way = self._handle, self._claim.progress, self._ways[0]
-        self._opening_or_editing = True
         if way != "draft" and not progress.preview:
-            await self._open(message, native=way == "stream")
+            await self._open(message, permit, native=way == "stream")
             return
+        self._claim.check()
         try:
-            async with asyncio.timeout(CALL_SECONDS):
-                if way == "draft" and handle.draft:
-                    await handle.draft(message)
-                elif way == "stream" and handle.stream:
-                    await handle.stream.update(progress.preview, message, self.shown)
-                elif handle.edit:
-                    await handle.edit(progress.preview, message)
+            if way == "draft" and handle.draft:
+                await self._call(handle.draft(message), permit)
+            elif way == "stream" and handle.stream:
+                update = handle.stream.update(progress.preview, message, self.shown)
+                await self._call(update, permit)
+            elif handle.edit:
+                await self._call(handle.edit(progress.preview, message), permit)
         except Exception as error:
             if _may_have_happened(error):
                 self.shown = UNKNOWN
+                if way == "edit":
+                    progress.unsettled |= isinstance(error, TimeoutError) and bool(handle.delete)
+                    await self._after_edit()
             raise
         self._confirm(message)
+        if way == "edit":
+            await self._after_edit()
 
-    async def _open(self, message: Outgoing, native: bool) -> None:
+    async def _call(self, call: Awaitable[T], permit: Permit) -> T:
+        self._opening_or_editing = True
+        try:
+            async with asyncio.timeout(CALL_SECONDS):
+                result = await call
+        except RetryLater as error:
+            wait = backoff(1, self._interval, error.retry_after)
+            self._channel.pacer.failed(permit, error, wait)
+            raise
+        self._channel.pacer.succeeded(permit)
+        return result
+
+    async def _after_edit(self) -> None:
+        with suppress(ClaimLost):
+            self._claim.check()
+            if not self._abandoned:
+                return
+        await leftovers.restore_final(self._claim, self._claim.progress.preview)
+
+    async def _open(self, message: Outgoing, permit: Permit, native: bool) -> None:
         claim, handle, progress = self._claim, self._handle, self._claim.progress
         start = handle.stream.start if native and handle.stream else handle.send
         assert start
         repeat = progress.opening
-        if handle.idempotent_sends and not repeat:
+        if handle.idempotent_sends:
             progress.opening, progress.native = True, native
-            await claim.save()
+        self._opening_or_editing = True
+        await claim.save()  # None opens while the database is down, and could not record it.
+        if self._closed:
+            progress.opening = repeat
+            return
+        claim.check()
         try:
-            async with asyncio.timeout(CALL_SECONDS):
-                progress.preview = str(await watched(start(message)))
+            progress.preview = str(await self._call(watched(start(message)), permit))
         except Accepted as accepted:
             # It cannot be changed without its reference, so the answer follows as a new message.
             claim.note("preview", f"Shown, and left: {describe(accepted.__cause__ or accepted)}")
@@ -184,7 +253,12 @@ class Preview:
         if repeat:
             self.shown = UNKNOWN
         claim.note("preview", "Shown.")
-        await claim.save()
+        try:
+            await claim.save()
+        except ClaimLost:
+            if not handle.idempotent_sends:  # otherwise the next holder finds it by its key
+                await leftovers.remove_unrecorded(claim, progress.preview)
+            raise
 
     def _confirm(self, message: Outgoing) -> None:
         self.shown = message.source

@@ -9,6 +9,8 @@ from hermit.sdk import (
     ChannelHandle,
     ChannelManifest,
     Finding,
+    Pace,
+    Rate,
     Ready,
     Remark,
 )
@@ -57,6 +59,7 @@ async def start(config: Settings, ctx: ChannelContext) -> ChannelHandle:
         check=check,
         text=TEXT,
         # Every edit is an event, and Synapse allows a burst of ten, then one in five seconds.
+        pace=Pace(bot=Rate(1, seconds=5, burst=10), counts_typing=False),
         preview_interval=2,
         group_preview_interval=5,
         previews_per_second=1,

@@ -4,7 +4,16 @@ from collections.abc import AsyncIterator
 from typing import Any
 from urllib.parse import quote
 
-from hermit.sdk import ApiError, Http, HttpResponse, NeedsSetup, Refused, RetryLater, retry_after
+from hermit.sdk import (
+    ApiError,
+    Http,
+    HttpResponse,
+    NeedsSetup,
+    RateLimited,
+    Refused,
+    RetryLater,
+    retry_after,
+)
 
 from . import payloads
 
@@ -76,7 +85,7 @@ def _read(response: HttpResponse) -> Any:
         return body
     if response.status == 429 and isinstance(body, dict):
         wait = retry_after(response.headers) or body.get("retry_after_ms", 1000) / 1000
-        raise RetryLater("The homeserver's rate limit was reached.", retry_after=wait)
+        raise RateLimited("The homeserver's rate limit was reached.", retry_after=wait, scope="bot")
     response.raise_if_temporary()
     if response.status == 413:
         raise Refused("It is larger than the homeserver takes.")

@@ -2,7 +2,7 @@
 
 from functools import partial
 
-from hermit.sdk import ChannelContext, ChannelHandle, ChannelManifest
+from hermit.sdk import ChannelContext, ChannelHandle, ChannelManifest, Pace, Rate
 from hermit_channel_signal.api import Service
 from hermit_channel_signal.checks import check, verify
 from hermit_channel_signal.config import SignalConfig
@@ -30,6 +30,8 @@ async def start(config: SignalConfig, ctx: ChannelContext) -> ChannelHandle:
         download=service.download,
         check=partial(check, service, ctx.state),
         text=TEXT,
+        # The server's default, for each recipient.
+        pace=Pace(chat=Rate(1, burst=60), group=Rate(1, burst=60)),
         preview_interval=2.5,
         group_preview_interval=5.0,
         previews_per_second=2.0,

@@ -12,6 +12,7 @@ from hermit.sdk import (
     Http,
     HttpResponse,
     NeedsSetup,
+    RateLimited,
     Refused,
     RetryLater,
     error_body,
@@ -122,12 +123,12 @@ class Service:
         text = body["error"].strip()[:300]
         if response.status == 429:
             if challenge := next(filter(None, body.get("challenge_tokens") or ()), None):
-                return RetryLater(
+                return RateLimited(
                     f"Signal wants a captcha solved before it sends more. Challenge: {challenge}",
                     retry_after=CAPTCHA_SECONDS,
                 )
             wait = retry_after(response.headers)
-            return RetryLater("Signal is limiting this account's rate.", retry_after=wait)
+            return RateLimited("Signal is limiting this account's rate.", retry_after=wait)
         if _UNLINKED.search(text) or f"{self.account} is not registered" in text:
             return self._unlinked()
         if _FINAL.search(text):

@@ -14,6 +14,7 @@ from hermit.sdk import (
     Destination,
     Outgoing,
     OutgoingFile,
+    RateLimited,
     Refused,
     RetryLater,
     StorageError,
@@ -138,7 +139,7 @@ def _wording(reason: str | None) -> str:
 def _undelivered(reason: str | None) -> ChannelError:
     """A network failure is not tried again, since the message may have arrived all the same."""
     text = f"The service reports that delivery failed: {_wording(reason)}."
-    return RetryLater(text) if reason == "RATE_LIMIT_FAILURE" else Refused(text)
+    return RateLimited(text) if reason == "RATE_LIMIT_FAILURE" else Refused(text)
 
 
 def _missed_members(missed: list[dict[str, str]]) -> str:

@@ -2,7 +2,7 @@
 
 from functools import partial
 
-from hermit.sdk import ChannelContext, ChannelHandle, ChannelManifest
+from hermit.sdk import ChannelContext, ChannelHandle, ChannelManifest, Pace, Rate
 from hermit_channel_wechat.api import Bot
 from hermit_channel_wechat.checks import check, verify
 from hermit_channel_wechat.config import WeChatConfig
@@ -34,6 +34,8 @@ async def start(config: WeChatConfig, ctx: ChannelContext) -> ChannelHandle:
         download=partial(download, bot),
         check=partial(check, bot),
         text=TEXT,
+        # Nothing is published. Others report that a third message within a second is refused.
+        pace=Pace(bot=Rate(1, burst=2), counts_typing=False),
     )
 
 

@@ -10,6 +10,7 @@ from hermit.sdk import (
     NeedsSetup,
     Outgoing,
     OutgoingFile,
+    RateLimited,
     Refused,
     RetryLater,
     State,
@@ -81,7 +82,7 @@ class Outbound:
         try:
             await self._post(message, address.get("context_token"))
         except Throttled as error:
-            raise RetryLater(
+            raise RateLimited(
                 f"{error} It is limiting the rate, or waiting for this person to write again."
             ) from None
         if ticket := self._tickets.pop(person, None):

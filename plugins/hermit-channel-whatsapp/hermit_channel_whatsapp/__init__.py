@@ -1,6 +1,6 @@
 """WhatsApp for Hermit, through Meta's Cloud API."""
 
-from hermit.sdk import ChannelContext, ChannelHandle, ChannelManifest
+from hermit.sdk import ChannelContext, ChannelHandle, ChannelManifest, Pace, Rate
 
 from .api import Api
 from .checks import Checks, verify
@@ -48,6 +48,7 @@ async def start(config: Settings, ctx: ChannelContext) -> ChannelHandle:
         resolve=resolve,
         check=checks.check,
         text=TEXT,
+        pace=Pace(bot=Rate(80), chat=Rate(1, seconds=6, burst=45)),
     )
 
 

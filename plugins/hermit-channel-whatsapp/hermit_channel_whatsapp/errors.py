@@ -2,7 +2,7 @@
 
 from typing import Any
 
-from hermit.sdk import ChannelError, NeedsSetup, Refused, RetryLater
+from hermit.sdk import ChannelError, NeedsSetup, RateLimited, Refused, RetryLater
 
 WINDOW = (
     "WhatsApp lets a business write to someone only within 24 hours of that person's last "
@@ -18,8 +18,9 @@ ADVICE = {
 }
 BAD_TOKEN = {0, 102, 190}
 NO_PERMISSION = {3, 10, 131005, *range(200, 300)}
+PAIR_LIMIT = 131056
 # Meta answers these with status 400 and no Retry-After. The values are seconds to wait.
-RATE_LIMITS = {4: 60, 17: 60, 613: 60, 80007: 60, 130429: 1, 131056: 6}
+RATE_LIMITS = {4: 60, 17: 60, 613: 60, 80007: 60, 130429: 1, PAIR_LIMIT: 6}
 OUTAGES = {2, 131016, 131057, 133004}
 UNKNOWN_FAULTS = {1, 131000}
 
@@ -45,7 +46,8 @@ def classify(error: dict[str, Any]) -> ChannelError:
             field="access_token",
         )
     if code in RATE_LIMITS:
-        return RetryLater(text, retry_after=RATE_LIMITS[code])
+        wait = RATE_LIMITS[code]
+        return RateLimited(text, retry_after=wait, scope="chat" if code == PAIR_LIMIT else "bot")
     if code in OUTAGES or code in UNKNOWN_FAULTS or error.get("is_transient"):
         return RetryLater(text, outcome_unknown=code not in OUTAGES)
     return Refused(text)
