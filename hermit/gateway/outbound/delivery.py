@@ -1,6 +1,5 @@
 """Sends a stored reply, part by part, until it has arrived or it is too late."""
 
-import asyncio
 import time
 from collections.abc import Awaitable, Callable
 from contextlib import suppress
@@ -8,7 +7,7 @@ from dataclasses import replace
 
 from agents.progress import StoredFile
 from agents.states import SENDING
-from hermit.gateway import files
+from hermit.gateway import files, rendering
 from hermit.gateway.claim import Claim
 from hermit.gateway.outbound import calls
 from hermit.gateway.outbound.calls import PluginFailed
@@ -21,10 +20,9 @@ from hermit.sdk import (
     Refused,
     RetryLater,
 )
-from hermit.sdk.markup import Part, render
+from hermit.sdk.markup import Part
 from hermit.text import as_key
 
-RENDERED_ON_LOOP = 10_000
 INCOMPLETE = "Sorry, part of this answer couldn't be delivered."
 
 
@@ -70,9 +68,7 @@ class Delivery:
         text = self._claim.turn.reply
         if skip := self._progress.skip:
             text = text.strip()[skip:]
-        if len(text) > RENDERED_ON_LOOP:
-            return await asyncio.to_thread(render, text, handle.text)
-        return render(text, handle.text)
+        return await rendering.render(text, handle.text)
 
     async def _take_over_preview(self, part: Part | None) -> None:
         """Turn it into the first part; failing that, keep what it shows, or remove it."""

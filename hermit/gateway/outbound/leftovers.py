@@ -6,11 +6,11 @@ from dataclasses import replace
 
 from agents.states import FOR_THE_AGENT
 from agents.store import sends
+from hermit.gateway import rendering
 from hermit.gateway.backoff import backoff
 from hermit.gateway.claim import Claim
 from hermit.gateway.outbound import calls
 from hermit.sdk import ChannelHandle, MarkupRefused
-from hermit.sdk.markup import render
 from hermit.text import as_key
 
 LONGEST_WAIT = 30.0
@@ -43,7 +43,8 @@ async def restore_final(claim: Claim, ref: str) -> None:
 
     async def edit(handle: ChannelHandle) -> None:
         assert handle.edit and turn
-        message = claim.outgoing(render(turn.reply, handle.text)[0])
+        first, *_ = await rendering.render(turn.reply, handle.text)
+        message = claim.outgoing(first)
         try:
             await handle.edit(ref, message)
         except MarkupRefused:

@@ -6,6 +6,7 @@ from contextlib import suppress
 from dataclasses import replace
 from typing import TypeVar
 
+from hermit.gateway import rendering
 from hermit.gateway.answer import Answer
 from hermit.gateway.backoff import backoff
 from hermit.gateway.channels.allowance import Permit, Priority
@@ -17,7 +18,6 @@ from hermit.gateway.outbound.calls import chat_of
 from hermit.logs import describe
 from hermit.sdk import ChannelHandle, MarkupRefused, Outgoing, Refused, RetryLater
 from hermit.sdk.acceptance import Accepted, watched
-from hermit.sdk.markup import render_first
 
 T = TypeVar("T")
 
@@ -125,7 +125,7 @@ class Preview:
             if permit is None:
                 return
             state = self._state()  # it has grown during the wait
-            if message := self._message():
+            if message := await self._message():
                 await self._show(message, permit)
                 self._rendered, self._count = state, self._count + 1
                 self._text_shown = bool(state[0])
@@ -158,13 +158,13 @@ class Preview:
             except (Refused, TimeoutError):
                 self._typing_at = float("inf")
 
-    def _message(self) -> Outgoing | None:
+    async def _message(self) -> Outgoing | None:
         text, tool = self._answer.text(), self._answer.tool
         self._without_tool = text
         native = self._ways[0] == "stream"
         if tool and not native:
             text += f"\n\nRunning `{tool.replace('`', '')}`…"
-        part = render_first(text, self._handle.text)
+        part = await rendering.render_first(text, self._handle.text)
         if part is None or part.source == self.shown:
             return None
         if native and not part.source.startswith(self.shown):
