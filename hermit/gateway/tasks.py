@@ -131,3 +131,9 @@ async def wait_for(event: asyncio.Event, seconds: float) -> bool:
         async with asyncio.timeout(seconds):
             await event.wait()
     return event.is_set()
+
+
+def cut_short(deadline: asyncio.Timeout | None) -> None:
+    """Makes it run out now, if it is still running."""
+    if deadline and not deadline.expired():
+        deadline.reschedule(0)

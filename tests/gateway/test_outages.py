@@ -9,7 +9,8 @@ from django.db.models import F
 from agents.models import Outage, Turn
 from agents.store import outages as store
 from hermit.gateway.turns import attempts
-from hermit.gateway.turns.runner import APOLOGY, DELAYED
+from hermit.gateway.turns.asking import DELAYED
+from hermit.gateway.turns.runner import APOLOGY
 from hermit.sdk import Failed, RetryLater
 from hermit.sdk.testing import until
 

@@ -9,7 +9,8 @@ from random import Random
 from aiohttp import web
 
 from benchmarks.chaos.loads.rig import installation, seconds_until
-from hermit.gateway.turns.runner import APOLOGY, DELAYED
+from hermit.gateway.turns.asking import DELAYED
+from hermit.gateway.turns.runner import APOLOGY
 from hermit.sdk.testing import FakeServer
 from tests.fakes.model import FakeModel
 from tests.fakes.telegram import FakeTelegram

@@ -3,9 +3,6 @@
 import asyncio
 import logging
 import time
-from collections.abc import Callable
-from dataclasses import dataclass
-from typing import Any
 
 from agents.states import (
     ANSWERED,
@@ -19,70 +16,45 @@ from agents.states import (
     Status,
 )
 from agents.store import claims, turns
-from agents.store.claims import TurnRow
 from hermit.gateway import files
 from hermit.gateway.answer import Answer
-from hermit.gateway.bus import Bus, session_topic
-from hermit.gateway.channels.pool import Pool, RunningAgent
-from hermit.gateway.channels.running import RunningChannel
 from hermit.gateway.claim import STOPPING, Claim, Expired, Parked
-from hermit.gateway.node import ClaimLost, Node
-from hermit.gateway.outbound import notices
+from hermit.gateway.node import ClaimLost
 from hermit.gateway.outbound.calls import PluginFailed
 from hermit.gateway.outbound.delivery import Delivery
-from hermit.gateway.outbound.preview import Preview
-from hermit.gateway.room import Room
-from hermit.gateway.turns import memory, prompt
-from hermit.gateway.turns.agent_call import AgentCall
-from hermit.gateway.turns.attempts import Attempts, Delayed, GivenUp
-from hermit.gateway.turns.outages import Outages, Wake
-from hermit.gateway.turns.reruns import Reruns
+from hermit.gateway.tasks import cut_short
+from hermit.gateway.turns import memory
+from hermit.gateway.turns.asking import Asking
+from hermit.gateway.turns.attempts import Delayed
+from hermit.gateway.turns.parts import Parts
 from hermit.logs import describe
-from hermit.sdk import AgentEvent, ChannelHandle, Completed, Failed, Http, Refused
+from hermit.sdk import ChannelHandle, Completed, Failed, Refused
 from hermit.text import one_line
 
 log = logging.getLogger("hermit.turns")
 
 APOLOGY = "Sorry, I couldn't answer that. Please try again."
-DELAYED = "My answer is delayed. I have your message, and will reply as soon as I can."
 _LEASE_LOST = "Its process lost touch with the database. It goes on once a worker takes it."
 _ANSWER_STORED = "The answer is stored, and is being sent."
-
-
-@dataclass(frozen=True, slots=True)
-class Parts:
-    """What every runner works with."""
-
-    bus: Bus
-    node: Node
-    pool: Pool
-    http: Http
-    outages: Outages
-    reruns: Reruns
-    wake: Wake
-    call_ended: Callable[[TurnRow], None]
 
 
 class Runner:
     def __init__(self, claim: Claim, parts: Parts) -> None:
         self.turn = claim.turn
         self._claim, self._parts = claim, parts
-        self._deadline: asyncio.Timeout | None = None
+        self._asking = Asking(claim, parts)
         self._sending: asyncio.Timeout | None = None
-        self._stopped = self._collected = False
         self._withdrawn = self.turn.withdrawn is not None
-        self._preview: Preview | None = None
         self._end: Completed | Failed | None = None
 
     def stop(self) -> None:
         """The row already says `stopped`; this ends the agent's work."""
-        self._stopped = True
-        _cut_short(self._deadline)
+        self._asking.stop()
 
     def withdraw(self) -> None:
         """The row already says `withdrawn`; this ends the sending."""
         self._withdrawn = True
-        _cut_short(self._sending)
+        cut_short(self._sending)
 
     async def run(self) -> Parked | None:
         """Gives the cause, if the turn went back into its queue."""
@@ -93,15 +65,15 @@ class Runner:
             await self._park(cause)
             return cause.with_traceback(None)
         except asyncio.CancelledError:
-            if self._preview:
-                self._preview.abandon()
+            if self._asking.preview:
+                self._asking.preview.abandon()
             await self._claim.try_to_release(STOPPING if self._parts.node.stopping else _LEASE_LOST)
             raise
         except ClaimLost:
             log.info("Turn %d is no longer held here", self.turn.id)
         finally:
-            if self._preview:
-                self._preview.abandon()
+            if self._asking.preview:
+                self._asking.preview.abandon()
         return None
 
     async def _park(self, cause: Parked) -> None:
@@ -124,10 +96,11 @@ class Runner:
             claim.park_if_stopping()
             channel, handle = await claim.channel()
             claim.check()
-            self._collected = claim.envelope.collected or handle.send is None
+            self._asking.collected = claim.envelope.collected or handle.send is None
             if turn.status == RUNNING:
-                await self._answer(channel, handle)
-            if not self._collected:
+                await self._store(await self._asking.run(channel, handle), handle)
+                await self._make_room()
+            if not self._asking.collected:
                 await self._deliver()
         except Expired as cause:
             self._give_up(EXPIRED, str(cause))
@@ -142,12 +115,11 @@ class Runner:
             self._give_up(FAILED, f"Hermit could not finish this turn: {describe(error)}")
 
     async def _deliver(self) -> None:
+        preview = self._asking.preview
         try:
             async with asyncio.timeout(None) as self._sending:
                 if not self._withdrawn:
-                    await Delivery(
-                        self._claim, self._preview.shown if self._preview else None
-                    ).run()
+                    await Delivery(self._claim, preview.shown if preview else None).run()
                     return
         except TimeoutError:
             if not self._withdrawn:
@@ -174,74 +146,6 @@ class Runner:
         else:
             turn.reason += f" The sender could not be told. {reason}"
 
-    async def _answer(self, channel: RunningChannel, handle: ChannelHandle) -> None:
-        claim, answer = self._claim, Answer()
-        if self._parts.reruns.is_spent(claim):
-            claim.progress.crashes, times = True, self.turn.starts - 1
-            answer.end = Failed(f"It was interrupted {times} times, so it is not run again.")
-        elif agent := self._parts.pool.agents.get(self.turn.agent_id):
-            attempts = Attempts(claim, self._parts.outages, agent.row, not claim.envelope.awaited)
-            try:
-                await attempts.admit()
-                self._begin(channel, handle, answer)
-                await self._ask_in_time(agent, answer, attempts)
-            except Delayed as cause:
-                await self._tell_of_delay(cause)
-                raise
-            except GivenUp as cause:
-                answer.end = Failed(str(cause), retryable=True)
-            await attempts.ended(answer.end)
-            if self._preview:
-                await self._preview.close()
-        await self._store(answer, handle)
-        await self._make_room()
-
-    def _begin(self, channel: RunningChannel, handle: ChannelHandle, answer: Answer) -> None:
-        claim, turn = self._claim, self.turn
-        waited = max(time.time() - turn.received_at, 0)
-        claim.note("started", f"Start {turn.starts}, after waiting {waited * 1000:,.0f} ms.")
-        self._signal(type="start")
-        if not self._collected:
-            self._preview = Preview(claim, channel, handle, answer)
-
-    async def _tell_of_delay(self, cause: Delayed) -> None:
-        if self._preview:
-            await self._preview.close()
-        delay = self._claim.progress.delay
-        if not (cause.tell and delay) or self._stopped:
-            return
-        self._signal(type="start")
-        self._signal(type="delayed", text=DELAYED)
-        delay.told = self._collected or await notices.send(
-            self._claim, "The notice of the delay", DELAYED, "d"
-        )
-
-    async def _ask_in_time(self, agent: RunningAgent, answer: Answer, attempts: Attempts) -> None:
-        claim, http, seconds = self._claim, self._parts.http, agent.row.timeout_seconds
-        if self._stopped:
-            return
-        try:
-            async with asyncio.timeout(seconds) as self._deadline:
-                if agent.backend is None:
-                    raise Refused(f"The agent cannot start: {agent.error}")
-                with Room(claim, self._deadline) as room:
-                    request = await prompt.prepare(claim, agent, answer, http, room)
-                    watcher = self._pass_on if self._collected else None
-                    await AgentCall(agent, request, answer, http, claim.note, watcher).ask(attempts)
-        except TimeoutError:
-            answer.end = Failed(f"The agent did not finish within {seconds} s.", retryable=True)
-        except prompt.NothingToAsk as cause:
-            answer.end, answer.notice = Completed(silent=cause.reason), cause.notice
-        except Refused as error:
-            answer.end = Failed(describe(error))
-        except (Parked, GivenUp, ClaimLost, Expired):
-            raise
-        except Exception as error:
-            log.exception("Turn %d broke", self.turn.id)
-            answer.end = Failed(f"Hermit could not ask the agent: {describe(error)}")
-        finally:
-            self._deadline = None
-
     async def _store(self, answer: Answer, handle: ChannelHandle) -> None:
         claim, turn, end = self._claim, self.turn, answer.end
         text, sealed = answer.text(), None
@@ -265,12 +169,12 @@ class Runner:
             turn.status, turn.reason = FAILED, describe(details)
             turn.reply = answer.notice or APOLOGY
         self._end = end
-        if self._stopped or not await claim.commit(turns.store_answer, sealed):
+        if self._asking.stopped or not await claim.commit(turns.store_answer, sealed):
             reason = await claim.read(turns.why_stopped, turn)
             if reason is None:
                 raise ClaimLost
             # What the sender has already seen stays; nothing more is sent.
-            seen = self._preview.answer_shown if self._preview else ""
+            seen = self._asking.preview.answer_shown if self._asking.preview else ""
             turn.status, turn.reason, turn.reply = STOPPED, reason, seen
         elif turn.status == FAILED:
             log.warning("Turn %d failed: %s", turn.id, turn.reason)
@@ -294,25 +198,12 @@ class Runner:
         heard = bool(silent) or (turn.status == ANSWERED and turn.kind != "command")
         status, more = await self._claim.commit(turns.finish, heard)
         data = end.data if isinstance(end, Completed) else None
-        self._signal(type="end", retryable=isinstance(end, Failed) and end.retryable, data=data)
+        self._asking.signal(
+            type="end", retryable=isinstance(end, Failed) and end.retryable, data=data
+        )
         where = (turn.agent_id, turn.channel_id, turn.conversation_id)
         self._parts.bus.turn_changed(turn.id, *where, status, True, time.time() - turn.received_at)
         if more:
             self._parts.wake(*where)
         if end is None:
             await self._make_room()
-
-    def _pass_on(self, event: AgentEvent) -> None:
-        if event.type not in ("file", "completed", "failed"):
-            self._signal(**{name: getattr(event, name) for name in event.__slots__})
-
-    def _signal(self, **signal: Any) -> None:
-        if self._collected:
-            turn = self.turn
-            topic = session_topic(turn.channel_id, turn.session)
-            self._parts.bus.publish(topic, turn=turn.id, **signal)
-
-
-def _cut_short(deadline: asyncio.Timeout | None) -> None:
-    if deadline and not deadline.expired():
-        deadline.reschedule(0)

@@ -20,9 +20,10 @@ from hermit.gateway.node import Node
 from hermit.gateway.tasks import Tasks, cancel
 from hermit.gateway.turns.attempts import Delayed
 from hermit.gateway.turns.outages import Outages
+from hermit.gateway.turns.parts import Parts
 from hermit.gateway.turns.queues import AgentQueue, Queues
 from hermit.gateway.turns.reruns import Reruns
-from hermit.gateway.turns.runner import Parts, Runner
+from hermit.gateway.turns.runner import Runner
 from hermit.sdk import Http, StorageError
 
 log = logging.getLogger("hermit.gateway")

@@ -1,0 +1,119 @@
+"""A running turn's dealings with its agent, and what the sender sees of them meanwhile."""
+
+import asyncio
+import logging
+import time
+from typing import Any
+
+from hermit.gateway.answer import Answer
+from hermit.gateway.bus import session_topic
+from hermit.gateway.channels.pool import RunningAgent
+from hermit.gateway.channels.running import RunningChannel
+from hermit.gateway.claim import Claim, Expired, Parked
+from hermit.gateway.node import ClaimLost
+from hermit.gateway.outbound import notices
+from hermit.gateway.outbound.preview import Preview
+from hermit.gateway.room import Room
+from hermit.gateway.tasks import cut_short
+from hermit.gateway.turns import prompt
+from hermit.gateway.turns.agent_call import AgentCall
+from hermit.gateway.turns.attempts import Attempts, Delayed, GivenUp
+from hermit.gateway.turns.parts import Parts
+from hermit.logs import describe
+from hermit.sdk import AgentEvent, ChannelHandle, Completed, Failed, Refused
+
+log = logging.getLogger("hermit.turns")
+
+DELAYED = "My answer is delayed. I have your message, and will reply as soon as I can."
+
+
+class Asking:
+    def __init__(self, claim: Claim, parts: Parts) -> None:
+        self.stopped = False
+        self.collected = False
+        """The caller takes the answer from signals, so nothing is sent."""
+        self.preview: Preview | None = None
+        self._claim, self._parts = claim, parts
+        self._deadline: asyncio.Timeout | None = None
+
+    def stop(self) -> None:
+        self.stopped = True
+        cut_short(self._deadline)
+
+    async def run(self, channel: RunningChannel, handle: ChannelHandle) -> Answer:
+        """Raises `Parked` if the turn must wait."""
+        claim, answer = self._claim, Answer()
+        if self._parts.reruns.is_spent(claim):
+            claim.progress.crashes, times = True, self._claim.turn.starts - 1
+            answer.end = Failed(f"It was interrupted {times} times, so it is not run again.")
+        elif agent := self._parts.pool.agents.get(self._claim.turn.agent_id):
+            attempts = Attempts(claim, self._parts.outages, agent.row, not claim.envelope.awaited)
+            try:
+                await attempts.admit()
+                self._begin(channel, handle, answer)
+                await self._ask_in_time(agent, answer, attempts)
+            except Delayed as cause:
+                await self._tell_of_delay(cause)
+                raise
+            except GivenUp as cause:
+                answer.end = Failed(str(cause), retryable=True)
+            await attempts.ended(answer.end)
+            if self.preview:
+                await self.preview.close()
+        return answer
+
+    def _begin(self, channel: RunningChannel, handle: ChannelHandle, answer: Answer) -> None:
+        claim, turn = self._claim, self._claim.turn
+        waited = max(time.time() - turn.received_at, 0)
+        claim.note("started", f"Start {turn.starts}, after waiting {waited * 1000:,.0f} ms.")
+        self.signal(type="start")
+        if not self.collected:
+            self.preview = Preview(claim, channel, handle, answer)
+
+    async def _tell_of_delay(self, cause: Delayed) -> None:
+        if self.preview:
+            await self.preview.close()
+        delay = self._claim.progress.delay
+        if not (cause.tell and delay) or self.stopped:
+            return
+        self.signal(type="start")
+        self.signal(type="delayed", text=DELAYED)
+        delay.told = self.collected or await notices.send(
+            self._claim, "The notice of the delay", DELAYED, "d"
+        )
+
+    async def _ask_in_time(self, agent: RunningAgent, answer: Answer, attempts: Attempts) -> None:
+        claim, http, seconds = self._claim, self._parts.http, agent.row.timeout_seconds
+        if self.stopped:
+            return
+        try:
+            async with asyncio.timeout(seconds) as self._deadline:
+                if agent.backend is None:
+                    raise Refused(f"The agent cannot start: {agent.error}")
+                with Room(claim, self._deadline) as room:
+                    request = await prompt.prepare(claim, agent, answer, http, room)
+                    watcher = self._pass_on if self.collected else None
+                    await AgentCall(agent, request, answer, http, claim.note, watcher).ask(attempts)
+        except TimeoutError:
+            answer.end = Failed(f"The agent did not finish within {seconds} s.", retryable=True)
+        except prompt.NothingToAsk as cause:
+            answer.end, answer.notice = Completed(silent=cause.reason), cause.notice
+        except Refused as error:
+            answer.end = Failed(describe(error))
+        except (Parked, GivenUp, ClaimLost, Expired):
+            raise
+        except Exception as error:
+            log.exception("Turn %d broke", self._claim.turn.id)
+            answer.end = Failed(f"Hermit could not ask the agent: {describe(error)}")
+        finally:
+            self._deadline = None
+
+    def _pass_on(self, event: AgentEvent) -> None:
+        if event.type not in ("file", "completed", "failed"):
+            self.signal(**{name: getattr(event, name) for name in event.__slots__})
+
+    def signal(self, **signal: Any) -> None:
+        if self.collected:
+            turn = self._claim.turn
+            topic = session_topic(turn.channel_id, turn.session)
+            self._parts.bus.publish(topic, turn=turn.id, **signal)
