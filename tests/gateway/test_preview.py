@@ -144,7 +144,9 @@ async def test_a_preview_with_an_unknown_outcome_is_found_by_its_key(hermit, cha
 async def test_a_previewed_turn_is_freed_without_the_collector(hermit, chat, agent, request):
     gate = await begin(hermit, chat, agent, " two")
     await until(lambda: chat.shown() == ["One"])
-    [preview] = [weakref.ref(run._preview) for run in hermit.gateway.scheduler.runners.values()]
+    [preview] = [
+        weakref.ref(run._asking.preview) for run in hermit.gateway.scheduler.runners.values()
+    ]
     await until(lambda: not preview()._opening_or_editing)
     gc.disable()
     request.addfinalizer(gc.enable)

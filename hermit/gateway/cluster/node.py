@@ -20,8 +20,8 @@ from hermit.gateway.cluster import admission, members
 from hermit.gateway.cluster.signals import EVERYONE, SignalRelay
 from hermit.gateway.cluster.wakeups import WakeUps
 from hermit.gateway.node import ClaimLost, LocalChannels, LocalTurns, Node
-from hermit.gateway.tasks import Tasks, wait_for
-from hermit.sdk import StorageError
+from hermit.gateway.tasks import Tasks
+from hermit.sdk import StorageError, wait_for
 from hermit.vault import check_key
 
 log = logging.getLogger("hermit.cluster")
