@@ -68,7 +68,7 @@ async def test_the_wait_is_not_on_the_turns_clock_and_can_be_stopped(hermit, cha
     await chat.say("Look", attachments=(picture(2 * MB),))
     await waits("ann")
     [runner] = hermit.gateway.scheduler.runners.values()
-    assert runner._deadline.when() is None
+    assert runner._asking._deadline.when() is None
     await chat.say("/stop")
     assert (await hermit.finished(2))[0]["status"] == "stopped"
     budget.give_back(taken)
@@ -81,7 +81,7 @@ async def test_the_clock_runs_again_after_the_wait(hermit, chat, agent, channel,
     budget.give_back(taken)
     await until(lambda: agent.running)
     [runner] = hermit.gateway.scheduler.runners.values()
-    assert 0 < runner._deadline.when() - asyncio.get_running_loop().time() <= 600
+    assert 0 < runner._asking._deadline.when() - asyncio.get_running_loop().time() <= 600
     assert Turn.objects.get().reason == "The agent is answering."
     gate.set()
     await hermit.finished()
