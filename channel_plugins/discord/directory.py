@@ -1,5 +1,6 @@
 """What is known about servers and their channels. Events fill it; the rest is asked for."""
 
+from functools import partial
 from typing import NamedTuple
 
 from cachetools import LRUCache
@@ -13,6 +14,7 @@ class _Channel(NamedTuple):
     name: str
     parent: str | None
     """Of a thread."""
+    server: str | None
 
 
 class _Server(NamedTuple):
@@ -33,7 +35,7 @@ class Directory:
         if kind in ("GUILD_CREATE", "GUILD_UPDATE") and not data.get("unavailable"):
             self._servers[data["id"]] = self._server_from(data)
             for channel in channels_in(data):
-                self._channels[channel["id"]] = _channel_from(channel)
+                self._channels[channel["id"]] = _channel_from({**channel, "guild_id": data["id"]})
         elif kind in ("CHANNEL_CREATE", "CHANNEL_UPDATE", "THREAD_CREATE", "THREAD_UPDATE"):
             self._channels[data["id"]] = _channel_from(data)
         elif kind.startswith("GUILD_ROLE_"):
@@ -47,7 +49,13 @@ class Directory:
             server = self._servers[server_id] = self._server_from(found)
         name = " in ".join(filter(None, [parent.name and f"#{parent.name}", server.name]))
         group = Group(channel.parent or channel_id, name)
-        return Place(group, channel.parent is not None, server.roles, server.bot_role)
+        name_of = partial(self._name_in, server_id)
+        return Place(group, channel.parent is not None, server.roles, server.bot_role, name_of)
+
+    def _name_in(self, server_id: str, channel_id: str) -> str:
+        """Anyone can type an id, so another server's channels are not named."""
+        channel = self._channels.get(channel_id)
+        return channel.name if channel and channel.server == server_id else ""
 
     async def _channel(self, channel_id: str) -> _Channel:
         if (channel := self._channels.get(channel_id)) is None:
@@ -76,4 +84,6 @@ def channels_in(server: Json) -> list[Json]:
 
 def _channel_from(data: Json) -> _Channel:
     parent = data.get("parent_id") if data.get("type") in THREADS else None
-    return _Channel(str(data.get("name") or ""), str(parent) if parent else None)
+    return _Channel(
+        str(data.get("name") or ""), str(parent) if parent else None, data.get("guild_id")
+    )

@@ -3,18 +3,24 @@
 import mimetypes
 import re
 import time
+from collections.abc import Callable
 from dataclasses import dataclass
 
 from channel_plugins.discord.api import Json
-from hermit.sdk import Attachment, Group, Message, Remark, Sender, unix_time
+from channel_plugins.discord.content import shown_in
+from hermit.sdk import Attachment, Group, Message, Remark, Sender, reading, unix_time
 
 SPOKEN = (0, 19)
 """The message types that people write. The others are joins, pins and the like."""
+COMMAND_ANSWERS = (20, 23)
 THREADS = (10, 11, 12)
 
 _FORWARD = 1
 _MENTION = re.compile(r"<@([!&]?)(\d+)>( ?)")
 _EMOJI = re.compile(r"<a?(:\w+:)\d+>")
+_COMMAND = re.compile(r"<(/[\w -]+):\d+>")
+_CHANNEL = re.compile(r"<#(\d+)>")
+_TIME = re.compile(r"<t:(-?\d{1,13})(?::\w)?>")
 
 
 @dataclass(frozen=True, slots=True)
@@ -25,27 +31,23 @@ class Place:
     thread: bool
     roles: dict[str, str]
     bot_role: str | None
+    channel_name: Callable[[str], str]
+    """Empty if it is unknown."""
 
 
 def translate(event: Json, bot_id: str, place: Place | None) -> Message | None:
     if event["author"]["id"] == bot_id or event.get("type", 0) not in SPOKEN:
         return None
-    forwarded = [snapshot["message"] for snapshot in event.get("message_snapshots") or ()]
-    texts = [_text(event, bot_id, place), *(f"[Forwarded] {_text(m)}" for m in forwarded)]
-    files = [file for m in (event, *forwarded) for file in m.get("attachments") or ()]
+    text, files = _visible(event, place, bot_id), _files(event)
     is_forward = (event.get("message_reference") or {}).get("type") == _FORWARD
     earlier = None if is_forward else event.get("referenced_message")
-    quoted = read_remark(earlier) if earlier else None
+    quoted = read_remark(earlier, place) if earlier else None
     mentioned = (
         any(user["id"] == bot_id for user in event.get("mentions") or ())
         or bool(place and place.bot_role in (event.get("mention_roles") or ()))
         or bool(quoted and quoted.sender.id == bot_id)
     )
-    unsupported = (
-        "a sticker" if event.get("sticker_items") else "a poll" if event.get("poll") else ""
-    )
-    text = "\n".join(texts).strip()
-    if place and not (text or files or unsupported or mentioned):
+    if place and not (text or files or mentioned):
         return None
     channel = event["channel_id"]
     return Message(
@@ -53,13 +55,12 @@ def translate(event: Json, bot_id: str, place: Place | None) -> Message | None:
         session=channel,
         text=text,
         address={"channel": channel, "reply_to": event["id"]} if place else {"channel": channel},
-        sender=_sender(event["author"], event.get("member"), "webhook_id" in event),
+        sender=_author(event),
         group=place.group if place else None,
         mentioned=mentioned,
         thread=bool(place and place.thread),
         quoted=quoted,
         attachments=tuple(map(_attachment, files)),
-        unsupported=unsupported,
         sent_at=unix_time(event.get("timestamp")),
     )
 
@@ -75,7 +76,7 @@ def read_command(event: Json, place: Place | None) -> Message:
         session=channel,
         text=" ".join(values) or f"/{data['name']}",
         address={"channel": channel, "interaction": {**interaction, "at": time.time()}},
-        sender=_sender(member["user"] if member else event["user"], member),
+        sender=_sender(member["user"] if member else event["user"], member, event),
         group=place.group if place else None,
         mentioned=True,
         thread=bool(place and place.thread),
@@ -88,22 +89,48 @@ def channel_of(event: Json) -> str:
     return channel
 
 
-def read_remark(event: Json) -> Remark:
-    return Remark(_sender(event["author"], event.get("member")), _text(event))
+def read_remark(event: Json, place: Place | None = None) -> Remark:
+    files = [reading.note("File", file["filename"]) for file in _files(event)]
+    return Remark(_author(event), reading.joined([_visible(event, place), *files]))
 
 
-def _sender(user: Json, member: Json | None, is_webhook: bool = False) -> Sender:
-    name = (member or {}).get("nick") or _name(user)
-    return Sender(user["id"], name, bool(user.get("bot") or user.get("system") or is_webhook))
+def _author(event: Json) -> Sender:
+    return _sender(event["author"], event.get("member"), event)
+
+
+def _sender(user: Json, member: Json | None, event: Json) -> Sender:
+    return Sender(
+        user["id"],
+        (member or {}).get("nick") or _name(user),
+        bool(user.get("bot") or user.get("system") or "webhook_id" in event),
+        user.get("username") or "",
+        event.get("locale") or "",  # Only a slash command has it.
+    )
 
 
 def _name(user: Json) -> str:
     return user.get("global_name") or user.get("username") or ""
 
 
-def _text(event: Json, bot_id: str = "", place: Place | None = None) -> str:
-    """Mentions of the bot are dropped, and the others become names."""
+def _files(event: Json) -> list[Json]:
+    files = list(event.get("attachments") or ())
+    for snapshot in event.get("message_snapshots") or ():
+        files += snapshot["message"].get("attachments") or ()
+    return files
+
+
+def _visible(event: Json, place: Place | None, bot_id: str = "") -> str:
+    text = _text(event, place, bot_id)
+    for snapshot in event.get("message_snapshots") or ():
+        text += f"\n[Forwarded] {_text(snapshot['message'], place)}"
+    return text.strip()
+
+
+def _text(event: Json, place: Place | None, bot_id: str = "") -> str:
+    """Tags become names. With `bot_id`, mentions of the bot are dropped."""
     text: str = event.get("content") or ""
+    if more := shown_in(event):
+        text = reading.joined([text, *more], "\n\n")
     if "<" not in text:
         return text
     users = {user["id"]: _name(user) for user in event.get("mentions") or ()}
@@ -111,12 +138,20 @@ def _text(event: Json, bot_id: str = "", place: Place | None = None) -> str:
 
     def named(mention: re.Match[str]) -> str:
         kind, who, space = mention.groups()
-        if who in (bot_id, bot_role):
+        if bot_id and who in (bot_id, bot_role):
             return ""
         name = (roles if kind == "&" else users).get(who)
         return f"@{name}{space}" if name else mention[0]
 
-    return _EMOJI.sub(r"\1", _MENTION.sub(named, text))
+    def channel(tag: re.Match[str]) -> str:
+        name = place and place.channel_name(tag[1])
+        return f"#{name}" if name else tag[0]
+
+    text = _MENTION.sub(named, text)
+    if "<" not in text:
+        return text
+    text = _TIME.sub(lambda tag: reading.moment(int(tag[1])), _CHANNEL.sub(channel, text))
+    return _COMMAND.sub(r"\1", _EMOJI.sub(r"\1", text))
 
 
 def _attachment(file: Json) -> Attachment:

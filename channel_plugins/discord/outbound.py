@@ -1,15 +1,17 @@
 """Sends, edits and files. A slash command's answer fills its "thinking" message."""
 
+import base64
 import time
 from collections.abc import AsyncIterator
 from contextlib import suppress
+from dataclasses import replace
 from typing import Any
 
 import orjson
 from aiohttp import FormData
 
 from channel_plugins.discord.api import Api, Json
-from channel_plugins.discord.inbound import SPOKEN, read_remark
+from channel_plugins.discord.inbound import COMMAND_ANSWERS, SPOKEN, read_remark
 from hermit.sdk import (
     Address,
     ApiError,
@@ -25,6 +27,7 @@ from hermit.sdk import (
     preparing,
     unpasted,
 )
+from hermit.sdk.audio import opus_seconds
 
 ACKNOWLEDGE_SECONDS = 4.0
 """For this long, Discord may not have seen the acknowledgement of a slash command yet."""
@@ -36,7 +39,9 @@ _MESSAGES, _MESSAGE = "/channels/{}/messages", "/channels/{}/messages/{}"
 _FOLLOW_UP, _RESPONSE = "/webhooks/{}/{}", "/webhooks/{}/{}/messages/@original"
 _UNKNOWN_MESSAGE, _ARCHIVED, _NO_HISTORY_PERMISSION = 10008, 50083, 160002
 _THREAD_STARTER = 21
-_NO_EMBEDS = 1 << 2
+_NO_EMBEDS, _VOICE_MESSAGE = 1 << 2, 1 << 13
+_LEVEL_WAVEFORM = base64.b64encode(bytes([96] * 64)).decode()
+"""Discord requires one, and the true one would take an Opus decoder."""
 
 
 class Outbound:
@@ -78,7 +83,17 @@ class Outbound:
             await self._api.call("POST", "/channels/{}/typing", address["channel"])
 
     async def send_file(self, file: OutgoingFile) -> None:
-        body = {"allowed_mentions": NO_PINGS, "attachments": [{"id": 0, "filename": file.name}]}
+        attachment = {"id": 0, "filename": file.name}
+        if seconds := opus_seconds(file.data):
+            voice = {**attachment, "duration_secs": seconds, "waveform": _LEVEL_WAVEFORM}
+            with ignoring(400, 403):  # A server can forbid voice messages.
+                body = {"attachments": [voice], "flags": _VOICE_MESSAGE}
+                await self._upload(replace(file, media_type="audio/ogg"), body)
+                return
+        await self._upload(file, {"attachments": [attachment]})
+
+    async def _upload(self, file: OutgoingFile, content: Json) -> None:
+        body = {**content, "allowed_mentions": NO_PINGS}
         if "interaction" in file.address:
             with suppress(_InteractionOver):
                 await self._to_interaction("POST", _FOLLOW_UP, file.address, body, file)
@@ -96,9 +111,10 @@ class Outbound:
         said = [
             event.get("referenced_message") if event["type"] == _THREAD_STARTER else event
             for event in reversed(page)
-            if event["type"] in (*SPOKEN, _THREAD_STARTER)
+            if event["type"] in (*SPOKEN, *COMMAND_ANSWERS, _THREAD_STARTER)
         ]
-        return [read_remark(event) for event in said if event and event["content"]]
+        remarks = [read_remark(event) for event in said if event]
+        return [remark for remark in remarks if remark.text]
 
     async def resolve(self, to: str) -> Destination:
         id = unpasted(to).strip("<#@!>")

@@ -83,13 +83,6 @@ class Api:
         """Whether the bot token may be sent there."""
         return is_hosted_at(address, ("slack.com", "slack-gov.com"), self.config.api_base)
 
-    async def name_of(self, id: str) -> str:
-        if id.startswith(("C", "G")):
-            return str((await self.call("conversations.info", channel=id))["channel"]["name"])
-        user = (await self.call("users.info", user=id))["user"]
-        profile = user.get("profile") or {}
-        return str(profile.get("display_name") or user.get("real_name") or user["name"])
-
 
 def next_cursor(page: Json) -> str | None:
     """A page may be short, or even empty, without being the last."""

@@ -1,13 +1,13 @@
 """Slack's events as Hermit's messages."""
 
 import re
-from collections.abc import Callable
+from contextlib import suppress
 
 from channel_plugins.slack.api import Json
+from channel_plugins.slack.content import NameOf, Reader, file_names, is_shared, is_typed
+from channel_plugins.slack.directory import Directory
 from channel_plugins.slack.markup import readable
-from hermit.sdk import Attachment, Group, Message, Remark, Sender, unix_time
-
-NameOf = Callable[[str], str]
+from hermit.sdk import Attachment, Group, Message, Remark, Sender, reading, unix_time
 
 MAX_NAMED = 10
 _SPOKEN = (None, "file_share", "thread_broadcast", "me_message", "bot_message")
@@ -23,19 +23,35 @@ def is_spoken(event: Json) -> bool:
 
 def ids_in(event: Json, bot: str) -> set[str]:
     """The people and channels whose names a translation uses."""
-    ids = [event.get("user"), *_NAMED.findall(str(event.get("text")))[:MAX_NAMED]]
+    named = _NAMED.findall(str(event.get("text")))
+    # What cannot be read is reported when it is translated.
+    with suppress(LookupError, TypeError, AttributeError, ValueError):
+        named += _named_beyond_text(event)
+    ids = [event.get("user"), *named[:MAX_NAMED]]
     if not _is_direct(event):
         ids.append(event.get("channel"))
     return {id for id in ids if isinstance(id, str) and id not in ("", bot)}
 
 
-def translate(event: Json, team: str | None, bot: str, name_of: NameOf) -> Message:
+def translate(event: Json, team: str | None, directory: Directory) -> Message:
     channel, ts, root = event["channel"], event["ts"], event.get("thread_ts")
-    said, direct = read_remark(event, bot, name_of), _is_direct(event)
+    bot, name_of, direct = directory.bot_id, directory.name_of, _is_direct(event)
+    sender, text = _sender(event, directory), _text(event, bot, name_of)
+    files, quoted = event.get("files") or [], None
+    if "attachments" in event and (shares := list(filter(is_shared, event["attachments"] or ()))):
+        first, *others = _shared(shares, name_of)
+        # A message has one quote, and only one author can be judged for it.
+        theirs = [it.text for it in (first, *others) if it.sender.id == first.sender.id]
+        quoted = Remark(first.sender, "\n\n".join(theirs))
+        if left_out := len(shares) - len(theirs):
+            text = reading.joined([text, f"[Shared messages by others, left out: {left_out}]"])
+        own = [it for it in shares if it.get("author_id") == sender.id]
+        files = files + [file for it in own for file in it.get("files") or ()]
     mentioned = (
         event["type"] == "app_mention"
         or re.search(_mention(bot), event.get("text") or "") is not None
         or event.get("parent_user_id") == bot
+        or bot in _named_beyond_text(event)
     )
     if root in (None, ts):  # In history, a thread's root names itself.
         root = ts if mentioned and not direct else None
@@ -43,32 +59,64 @@ def translate(event: Json, team: str | None, bot: str, name_of: NameOf) -> Messa
         # A mention arrives as `message` and as `app_mention`, which share only these.
         id=f"{channel}:{ts}",
         session=f"{channel}:{root}" if root else channel,
-        text=_COMMANDS.get(said.text.lower(), said.text),
+        text=_COMMANDS.get(text.lower(), text),
         address={
             "channel": channel,
             "thread_ts": root,
             "ts": ts,
-            "user": said.sender.id,
+            "user": sender.id,
             "team": event.get("user_team") or event.get("team") or team,
         },
-        sender=said.sender,
+        sender=sender,
         group=None if direct else Group(channel, (name := name_of(channel)) and f"#{name}"),
         mentioned=mentioned,
         thread=bool(root),
-        quoted=_shared(event, name_of),
-        attachments=tuple(map(_attachment, event.get("files") or ())),
+        quoted=quoted,
+        attachments=tuple(map(_attachment, files)),
         sent_at=unix_time(ts),
     )
 
 
-def read_remark(event: Json, bot: str, name_of: NameOf) -> Remark:
+def read_remarks(event: Json, directory: Directory) -> list[Remark]:
+    """An earlier message, after those that it shares."""
+    shares = list(filter(is_shared, event.get("attachments") or ()))
+    text = reading.joined([_text(event, directory.bot_id, directory.name_of), file_names(event)])
+    return [*_shared(shares, directory.name_of), Remark(_sender(event, directory), text)]
+
+
+def _sender(event: Json, directory: Directory) -> Sender:
     id = event.get("user") or event["bot_id"]
+    if not (event.get("bot_id") or id == _SLACKBOT):
+        return directory.person(id)
     app = (event.get("bot_profile") or {}).get("name") or event.get("username") or ""
-    sender = Sender(id, name_of(id) or app, is_bot=bool(event.get("bot_id")) or id == _SLACKBOT)
-    text = (event.get("text") or "").strip()
-    # Only as a form of address: within a sentence, the mention is one of its words.
-    text = re.sub(rf"^{_mention(bot)}[,:]?|{_mention(bot)}$", "", text)
-    return Remark(sender, readable(text, name_of).strip())
+    return Sender(id, directory.name_of(id) or app, is_bot=True)
+
+
+def _text(event: Json, bot: str, name_of: NameOf) -> str:
+    text = "" if is_typed(event) else Reader(name_of).blocks(event["blocks"])
+    if not text:
+        typed = (event.get("text") or "").strip()
+        if "<@" in typed:
+            # Only as a form of address: within a sentence, the mention is one of its words.
+            typed = re.sub(rf"^{_mention(bot)}[,:]?|{_mention(bot)}$", "", typed)
+        text = readable(typed, name_of).strip()
+    if "attachments" in event:
+        return reading.joined([text, Reader(name_of).attachments(event)], "\n\n")
+    return text
+
+
+def _named_beyond_text(event: Json) -> list[str]:
+    """The ids in its blocks and attachments, such as a mention in a table's cell."""
+    ids: list[str] = []
+    if "attachments" in event or not is_typed(event):
+
+        def collect(id: str) -> str:
+            ids.append(id)
+            return ""
+
+        Reader(collect).blocks(event.get("blocks"))
+        Reader(collect).attachments(event)
+    return ids
 
 
 def _mention(bot: str) -> str:
@@ -79,13 +127,14 @@ def _is_direct(event: Json) -> bool:
     return event.get("channel_type") == "im" or str(event.get("channel")).startswith("D")
 
 
-def _shared(event: Json, name_of: NameOf) -> Remark | None:
-    """A message that was forwarded or linked to."""
-    for item in event.get("attachments") or ():
-        if item.get("author_id") and item.get("text"):
-            author = Sender(item["author_id"], item.get("author_name") or "")
-            return Remark(author, readable(item["text"], name_of))
-    return None
+def _shared(shares: list[Json], name_of: NameOf) -> list[Remark]:
+    remarks = []
+    for item in shares:
+        person, app = item.get("author_id"), item.get("bot_id")
+        name = item.get("author_name") or item.get("author_subname") or ""
+        author = Sender(person or app or "unknown", name, is_bot=bool(app))
+        remarks.append(Remark(author, Reader(name_of).shared(item)))
+    return remarks
 
 
 def _attachment(file: Json) -> Attachment:

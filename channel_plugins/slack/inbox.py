@@ -6,7 +6,8 @@ from weakref import WeakValueDictionary
 
 from channel_plugins.slack import inbound
 from channel_plugins.slack.api import Api, Json, next_cursor
-from hermit.sdk import Account, Address, ChannelContext, Names, Remark, pages
+from channel_plugins.slack.directory import Directory
+from hermit.sdk import Account, Address, ChannelContext, Remark, pages
 
 NAME_SECONDS = 1.0
 """Of the three that Slack allows for an acknowledgement."""
@@ -17,7 +18,8 @@ CHANNEL_REMARKS = 15
 
 class Inbox:
     def __init__(self, api: Api, ctx: ChannelContext, bot: Account) -> None:
-        self.names = Names(api.name_of)
+        self._directory = Directory(api, bot)
+        self.names = self._directory.names
         self.token_in_doubt = asyncio.Event()
         self._api = api
         self._ctx = ctx
@@ -37,7 +39,7 @@ class Inbox:
             return
         await self._wait_for_names(event)
         team = payload.get("team_id")
-        await self._ctx.ingest([event], lambda it: inbound.translate(it, team, bot, self._name))
+        await self._ctx.ingest([event], lambda it: inbound.translate(it, team, self._directory))
 
     async def thread_history(self, address: Address) -> list[Remark]:
         """For a mention that opens a thread, the channel's last messages."""
@@ -50,8 +52,8 @@ class Inbox:
         spoken = [it for it in events if inbound.is_spoken(it) and it["ts"] != address["ts"]]
         kept, bot = spoken[:1] + spoken[1:][-REMARKS:], self._bot.id
         await self.names.learn({it["user"] for it in kept if it.get("user")} - {bot}, NAME_SECONDS)
-        remarks = [inbound.read_remark(event, bot, self._name) for event in kept]
-        return [it for it in remarks if it.text and (it.sender.id == bot or not it.sender.is_bot)]
+        remarks = [it for event in kept for it in inbound.read_remarks(event, self._directory)]
+        return [remark for remark in remarks if remark.text]
 
     async def _replies(self, **where: str) -> list[Json]:
         """Slack lists them oldest first, and repeats the root on every page."""
@@ -67,6 +69,3 @@ class Inbox:
         await self.names.learn(ids := inbound.ids_in(event, self._bot.id), 0)
         async with self._queues.setdefault(str(event.get("channel")), asyncio.Lock()):
             await self.names.learn(ids, deadline - loop.time())
-
-    def _name(self, id: str) -> str:
-        return self._bot.name if id == self._bot.id else self.names.of(id)

@@ -1,21 +1,14 @@
 """An update as a `Message`: who wrote, where, and whether to the bot."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass
 
-from hermit.sdk import Destination, Group, Message, Remark, Sender, unix_time
+from hermit.sdk import Destination, Group, Message, Remark, Sender, reading, unix_time
 
 from .api import Json
-from .content import attachments_of, described, full_name, unsupported_in
+from .content import attachments_of, chosen_part, full_name, unsupported_in
+from .rich import Bot, Reader
 
 GENERAL_TOPIC = 1
-
-
-@dataclass(frozen=True, slots=True)
-class Bot:
-    id: str
-    mention: str
-    """Its "@username", in lower case."""
 
 
 def destination(chat_id: int, first_id: int, topic: int, reply_to: int = 0) -> Destination:
@@ -35,12 +28,15 @@ def translate(update: Json, bot: Bot, first_ids: Mapping[int, int]) -> Message |
     # A channel's direct messages are one supergroup, with a private topic for each reader.
     reader = message.get("direct_messages_topic")
     chat_id, in_group = int(chat["id"]), chat["type"] != "private" and not reader
-    text, mentioned = _text(message, bot, may_address=in_group and not origin)
-    files, unsupported = attachments_of(message), unsupported_in(message)
+    content = Reader(bot, in_group and not origin)
+    text, mentioned = content.read(message), content.mentioned
+    if content.for_another_bot:
+        return None
+    files, unsupported = attachments_of(message) or tuple(content.files), unsupported_in(message)
     if not (text or files or unsupported or mentioned):
         return None
     if origin:
-        text = f"[Forwarded from {_origin_name(origin)}]\n{text}".strip()
+        text = _forwarded(origin, text)
 
     sender, first_id = _sender(message), first_ids.get(chat_id, chat_id)
     # Outside topics, `message_thread_id` only marks a chain of replies.
@@ -51,16 +47,21 @@ def translate(update: Json, bot: Bot, first_ids: Mapping[int, int]) -> Message |
             return None
         topic = reader["topic_id"]
         to = Destination(f"{chat_id}:{topic}", {"chat": chat_id, "reader": topic})
+    elif chat.get("is_forum") and in_group and "topic" not in to.address:
+        to = Destination(to.session, {**to.address, "general": True})
 
     quoted, earlier = None, message.get("reply_to_message")
     # Every message in a topic "replies" to the event that opened the topic.
     if earlier and earlier["message_id"] != topic and "forum_topic_created" not in earlier:
-        quoted = Remark(_sender(earlier), _excerpt(message, earlier))
+        quoted = Remark(_sender(earlier), _excerpt(message, earlier, bot))
         mentioned = mentioned or quoted.sender.id == bot.id
         if quoted.sender.id == sender.id and not files:
             files = attachments_of(earlier)
-    elif "quote" in message:
-        quoted = Remark(Sender(sender.id, "Someone in another chat"), message["quote"]["text"])
+    elif "external_reply" in message or "quote" in message:
+        elsewhere = message.get("external_reply", {})
+        quoted = Remark(_author(elsewhere, chat_id, sender), _excerpt(message, elsewhere, bot))
+    elif story := message.get("reply_to_story"):
+        quoted = Remark(Sender(sender.id, full_name(story["chat"])), reading.note("Story"))
 
     return Message(
         # An update's id alone can come again, since ids restart after an idle week.
@@ -85,49 +86,44 @@ def _sender(message: Json) -> Sender:
     if chat := message.get("sender_chat"):
         return Sender(str(chat["id"]), message.get("author_signature") or full_name(chat))
     user = message["from"]
-    return Sender(str(user["id"]), full_name(user), bool(user.get("is_bot")))
+    return Sender(
+        str(user["id"]),
+        full_name(user),
+        bool(user.get("is_bot")),
+        user.get("username", ""),
+        user.get("language_code", ""),
+    )
 
 
-def _origin_name(origin: Json) -> str:
-    source = origin.get("sender_user") or origin.get("sender_chat") or origin.get("chat")
-    return full_name(source) if source else origin.get("sender_user_name", "someone")
+def _source(origin: Json) -> Json:
+    """The user or chat. Someone who hides their account has only a name."""
+    source: Json | None = (
+        origin.get("sender_user") or origin.get("sender_chat") or origin.get("chat")
+    )
+    return source or {"id": "hidden", "title": origin.get("sender_user_name", "someone")}
 
 
-def _excerpt(message: Json, earlier: Json) -> str:
+def _forwarded(origin: Json, text: str) -> str:
+    return f"[Forwarded from {full_name(_source(origin))}]\n{text}".strip()
+
+
+def _author(elsewhere: Json, chat_id: int, sender: Sender) -> Sender:
+    """Words from another chat are the sender's, like a forward. Another topic's are not."""
+    source = _source(elsewhere.get("origin", {}))
+    if elsewhere.get("chat", {}).get("id") == chat_id:
+        return Sender(str(source["id"]), full_name(source), bool(source.get("is_bot")))
+    return Sender(sender.id, f"{full_name(source)} in another chat")
+
+
+def _excerpt(message: Json, earlier: Json, bot: Bot) -> str:
     if quote := message.get("quote"):
-        return str(quote["text"])
-    names = [f"[{file.name}]" for file in attachments_of(earlier)]
-    return earlier.get("text") or earlier.get("caption") or described(earlier) or " ".join(names)
-
-
-def _text(message: Json, bot: Bot, may_address: bool) -> tuple[str, bool]:
-    """The text, with hidden links spelled out, and whether it addresses the bot."""
-    text = message.get("text") or message.get("caption") or described(message)
-    entities = message.get("entities") or message.get("caption_entities")
-    if not entities:
-        return text, False
-    units = text.encode("utf-16-le")  # what offsets count
-    pieces, done, mentioned = [], 0, False
-    for entity in entities:
-        kind, start = entity["type"], 2 * entity["offset"]
-        end = start + 2 * entity["length"]
-        if kind not in ("mention", "text_mention", "bot_command", "text_link") or start < done:
-            continue
-        word = units[start:end].decode("utf-16-le")
-        if kind == "text_link":
-            word = f"{word} ({entity['url']})"
-        elif kind == "bot_command":
-            command, at, name = word.partition("@")
-            if at + name.lower() == bot.mention:
-                word, mentioned = command, may_address
-            elif name and start == 0 and may_address:
-                return "", False
-        elif may_address and (
-            word.lower() == bot.mention or str(entity.get("user", {}).get("id")) == bot.id
-        ):
-            # Dropped in front, so that "@bot /stop" is a command.
-            word, mentioned = word if start else "", True
-        pieces += [units[done:start].decode("utf-16-le"), word]
-        done = end
-    text = "".join(pieces) + units[done:].decode("utf-16-le")
-    return (text.lstrip(" ,:\n") if pieces[:2] == ["", ""] else text), mentioned
+        return Reader(bot).read(quote)
+    if part := chosen_part(message, earlier):
+        return part
+    files = [reading.note("File", file.name) for file in attachments_of(earlier)]
+    unread = unsupported_in(earlier)
+    text = reading.joined(
+        [Reader(bot).read(earlier), *files, unread and reading.note("Not readable", unread)]
+    )
+    origin = earlier.get("forward_origin")
+    return _forwarded(origin, text) if origin else text

@@ -6,7 +6,8 @@ from collections.abc import Sequence
 from hermit.sdk import ChannelContext, Destination, Refused
 
 from .api import BotApi, Json
-from .inbound import Bot, destination, translate
+from .inbound import destination, translate
+from .rich import Bot
 
 _TARGET = re.compile(r"(-?\d{1,20}|@\w+)(?::(\d{1,20}))?", re.ASCII)
 

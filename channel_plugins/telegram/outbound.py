@@ -7,14 +7,18 @@ from functools import partial
 from typing import Any
 
 from hermit.sdk import Address, Outgoing, OutgoingFile, Refused
+from hermit.sdk.audio import opus_seconds
 
 from .api import BotApi, Json, Migrated
 from .config import TelegramConfig
+from .inbound import GENERAL_TOPIC
 from .markup import without_pings
 
 MAX_FILE_BYTES = 50 << 20
 MAX_PHOTO_BYTES = 10 << 20
 PHOTO_TYPES = ("image/jpeg", "image/png", "image/webp")
+VOICE_TYPES = ("audio/mpeg", "audio/mp3", "audio/mp4", "audio/m4a", "audio/x-m4a")
+"""Besides Ogg Opus, which only its bytes tell from other Ogg."""
 
 
 class Outbound:
@@ -49,8 +53,11 @@ class Outbound:
         await self._api.call("sendMessageDraft", params)
 
     async def typing(self, address: Address) -> None:
-        if "reader" not in address:
-            await self._api.call("sendChatAction", _place(address) | {"action": "typing"})
+        if "reader" in address:
+            return
+        # Typing shows in the General topic only with its id, which a message must not have.
+        place = _place({**address, "topic": GENERAL_TOPIC} if "general" in address else address)
+        await self._api.call("sendChatAction", place | {"action": "typing"})
 
     async def send_file(self, file: OutgoingFile) -> None:
         if len(file.data) > MAX_FILE_BYTES:
@@ -58,6 +65,10 @@ class Outbound:
         if file.media_type in PHOTO_TYPES and len(file.data) <= MAX_PHOTO_BYTES:
             with suppress(Refused):  # such as for its proportions
                 await self._upload("sendPhoto", "photo", file)
+                return
+        elif file.media_type in VOICE_TYPES or opus_seconds(file.data):
+            with suppress(Refused):  # A person can forbid voice messages.
+                await self._upload("sendVoice", "voice", file)
                 return
         await self._upload("sendDocument", "document", file)
 

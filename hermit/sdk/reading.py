@@ -6,6 +6,7 @@ proportion to its input, and gives "" where there is nothing to show.
 
 import re
 from collections.abc import Iterable, Sequence
+from datetime import UTC, datetime
 
 MAX_DEPTH = 20
 """Of nested parts. Each level copies the text inside it, so a reader stops here."""
@@ -29,6 +30,14 @@ def poll(question: str, options: Iterable[tuple[str, int | None]]) -> str:
     """Each option comes with its votes, if they are known."""
     listed = (f"{text} (votes: {votes})" if votes else text for text, votes in options)
     return note("Poll", f"{question} Options: {' / '.join(listed)}")
+
+
+def moment(seconds: float) -> str:
+    """A Unix time that each reader sees in their own zone."""
+    try:
+        return f"{datetime.fromtimestamp(seconds, UTC):%Y-%m-%d %H:%M} UTC"
+    except (OverflowError, OSError, ValueError):
+        return str(seconds)
 
 
 def link(label: str | None, url: str | None) -> str:

@@ -26,7 +26,7 @@ DEFINES = {
     "files": {"download"},
     "threads": {"history"},
 }
-SHARED = {*REQUIRED, *DEFINES, "setup", "errors"}
+SHARED = {*REQUIRED, *DEFINES, "setup", "errors", "content", "directory"}
 CLASS_WITH = {"connection": ("connect", "Connection"), "webhook": ("receive", "Webhook")}
 ROLES = {"Connection", "Webhook", "Inbox", "CatchUp", "Outbound"}
 

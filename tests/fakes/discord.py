@@ -1,6 +1,7 @@
 """Discord's REST API, gateway and CDN. It refuses what Discord refuses."""
 
 import asyncio
+import base64
 import json
 import re
 import secrets
@@ -30,6 +31,7 @@ def person(id, name, **more):
 
 ANN, BOB, OWNER = person(101, "Ann"), person(102, "Bob"), person(103, "Olga")
 SERVER, GENERAL, RANDOM, THREAD, BOT_ROLE, STAFF_ROLE = "500", "501", "502", "503", "590", "591"
+IS_VOICE_MESSAGE = 1 << 13
 MESSAGE_CONTENT, SUPPRESS_EMBEDS = 1 << 15, 1 << 2
 PER_BOT = Window(50, 1)
 
@@ -71,6 +73,7 @@ class FakeDiscord(FakeServer):
         self.archived, self.locked, self.hidden = set(), set(), set()
         self.messages = defaultdict(list)
         self.sessions, self.sockets = {}, {}
+        self.takes_voice, self.voice_seconds = True, []
         self.calls, self.logins, self.pings, self.uploads = [], [], [], []
         self.commands, self.interactions, self.files = {}, {}, {}
         self.fetched, self.throttled = [], 0
@@ -235,7 +238,18 @@ class FakeDiscord(FakeServer):
         body, data = json.loads(form["payload_json"]), form["files[0]"].file.read()
         if len(data) > 10 << 20:
             raise Refusal(413, 40005, "Request entity too large")
+        if body.get("flags", 0) & IS_VOICE_MESSAGE:
+            self._check_voice(body, form["files[0]"].content_type)
         return {**body, "file": (body["attachments"][0]["filename"], data)}
+
+    def _check_voice(self, body, media_type):
+        [audio] = body["attachments"]
+        if not self.takes_voice:
+            raise Refusal(400, 50173, "You cannot send voice messages in this channel")
+        points = len(base64.b64decode(audio.get("waveform", "")))
+        if body.get("content") or not (media_type.startswith("audio/") and 0 < points <= 256):
+            raise Refusal(400, 50161, "Voice messages must have supporting metadata")
+        self.voice_seconds.append(audio["duration_secs"])
 
     def _spend(self, channel):
         """`bucket` is a number of messages, and the seconds in which a channel takes them."""

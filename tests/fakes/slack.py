@@ -277,10 +277,10 @@ class FakeSlack(FakeServer):
     def _bots_info(self, bot):
         return {"bot": {"id": bot, "app_id": self.app_id}}
 
-    def _users_info(self, user):
-        return {
-            "user": {"id": user, "name": user, "profile": {"display_name": NAMES.get(user, "")}}
-        }
+    def _users_info(self, user, include_locale=None):
+        profile = {"display_name": NAMES.get(user, ""), "phone": "+1555"}
+        locale = {"locale": "en-GB"} if include_locale == "true" else {}
+        return {"user": {"id": user, "name": user, "profile": profile, **locale}}
 
     def _conversations_info(self, channel):
         return {"channel": {"id": channel, "name": channel[2:].lower()}}

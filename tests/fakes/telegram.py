@@ -128,6 +128,7 @@ class FakeTelegram(FakeServer):
         }
         self.topics = defaultdict(set)
         self.blocked_by = set()
+        self.takes_voice = True
         self.migrated = {}
         self.files = {}
         self.polls_open = 0
@@ -368,7 +369,10 @@ class FakeTelegram(FakeServer):
         return True
 
     async def _api_sendchataction(self, params):
-        self._new_post(params)
+        # Only here may a forum's General topic be named.
+        in_general = params.get("message_thread_id") == 1 and self._chat(params) == FORUM
+        if not in_general:
+            self._new_post(params)
         if params.get("action") not in ("typing", "upload_photo", "upload_document"):
             raise bad("wrong parameter action in request")
         return True
@@ -379,6 +383,12 @@ class FakeTelegram(FakeServer):
             raise bad(f"file of size {len(post.data)} bytes is too big for a photo")
         if not post.data.startswith((b"\x89PNG", b"\xff\xd8", b"RIFF")):
             raise bad("IMAGE_PROCESS_FAILED")
+        return self._publish(post)
+
+    async def _api_sendvoice(self, params):
+        post = self._upload(params, "voice")
+        if not self.takes_voice:
+            raise bad("VOICE_MESSAGES_FORBIDDEN")
         return self._publish(post)
 
     async def _api_senddocument(self, params):

@@ -15,6 +15,7 @@ from tests.fakes.discord import (
     dm,
     person,
 )
+from tests.support.audio import OPUS
 
 
 async def test_a_direct_message_costs_one_call(hermit, discord, connect):
@@ -115,9 +116,7 @@ async def test_without_the_history_permission_the_answer_is_no_reply(hermit, dis
     assert discord.shown(GENERAL) == ["You said: Ann: go"]
 
 
-async def test_files_and_forwards_arrive_and_stickers_get_an_answer(
-    hermit, discord, agent, connect
-):
+async def test_files_and_forwards_arrive_and_stickers_are_named(hermit, discord, agent, connect):
     await connect()
     picture = discord.attachment("cat.png", b"cat", "image/png")
     note = discord.attachment("a.txt", b"note", "text/plain; charset=utf-8")
@@ -127,7 +126,18 @@ async def test_files_and_forwards_arrive_and_stickers_get_an_answer(
     await hermit.finished(2)
     assert agent.files == [("cat.png", "image/png", b"cat"), ("a.txt", "text/plain", b"note")]
     assert "Look\n[Forwarded] Read this" in agent.texts[0]
-    assert discord.shown()[-1] == "Sorry, I can't read a sticker."
+    assert discord.shown()[-1] == "You said: [Sticker: Wave]"
+
+
+async def test_opus_goes_as_a_voice_message_where_that_is_allowed(hermit, discord, agent, connect):
+    await connect()
+    for turns, allowed in enumerate((True, False), 1):
+        discord.takes_voice = allowed
+        agent.will(File("a.opus", "application/ogg", OPUS), File("b.mp3", "audio/mpeg", b"ID3"))
+        discord.say("Speak")
+        await hermit.finished(turns)
+    assert [name for _, name, _ in discord.uploads] == ["a.opus", "b.mp3"] * 2
+    assert discord.voice_seconds == [0.1]
 
 
 async def test_a_file_over_the_limit_is_named_as_the_cause(hermit, discord, agent, connect):

@@ -3,6 +3,7 @@ import pytest
 from hermit.sdk import File
 from hermit.sdk.testing import until
 from tests.fakes.telegram import FORUM
+from tests.support.audio import OPUS
 
 PNG = b"\x89PNG picture"
 
@@ -34,6 +35,19 @@ async def test_an_album_is_one_turn_and_a_late_photo_follows(
     await hermit.finished(4)
     assert [len(request.files) for request in agent.requests] == [3, 1]
     assert [data for _, _, data in agent.files] == [b"1", b"2", b"3", b"4"]
+
+
+@pytest.mark.parametrize(("allowed", "kind"), [(True, "voice"), (False, "document")])
+async def test_audio_goes_as_a_voice_note_if_it_can(
+    hermit, telegram, connect, agent, allowed, kind
+):
+    await connect()
+    telegram.takes_voice = allowed
+    vorbis = File("c.ogg", "audio/ogg", OPUS.replace(b"OpusHead", b"\x01vorbis\0"))
+    agent.will(File("a.ogg", "audio/ogg", OPUS), File("b.mp3", "audio/mpeg", b"ID3"), vorbis)
+    telegram.say("Speak")
+    await hermit.finished()
+    assert [post.kind for post in telegram.posts_in()] == [kind, kind, "document"]
 
 
 async def test_a_strangers_file_is_not_fetched(hermit, telegram, connect):

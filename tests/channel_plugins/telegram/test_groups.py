@@ -1,4 +1,5 @@
 from hermit.sdk import File
+from hermit.sdk.testing import until
 from tests.fakes.telegram import ANN, BOB, FORUM, GROUP
 
 BOT = "@hermit_test_bot"
@@ -13,6 +14,20 @@ async def test_a_mention_is_answered_with_the_group_as_context(
     await hermit.finished(2)
     assert agent.texts == ["Bob: Lunch is at noon\nAnn: when is lunch?"]
     assert [post.reply_to for post in telegram.posts_in(GROUP)] == [asked["message_id"]]
+
+
+async def test_typing_names_the_general_topic_and_the_answer_does_not(
+    eager_previews, hermit, telegram, connect, agent
+):
+    await connect()
+    gate = agent.will_pause("", "Done")
+    telegram.say(f"{BOT} go", chat=FORUM)
+    await until(lambda: telegram.called("sendChatAction"))
+    gate.set()
+    await hermit.finished()
+    typing = next(call for call in telegram.calls if "action" in call.params)
+    assert typing.params["message_thread_id"] == 1
+    assert [(post.text, post.topic) for post in telegram.posts_in(FORUM)] == [("Done", None)]
 
 
 async def test_commands_work_in_groups(hermit, telegram, connect, agent):

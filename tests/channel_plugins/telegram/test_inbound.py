@@ -1,10 +1,23 @@
 import pytest
 
-from channel_plugins.telegram.inbound import Bot, translate
+from channel_plugins.telegram.inbound import translate
+from channel_plugins.telegram.rich import Bot
 from hermit.sdk import Remark, Sender
 from tests.fakes.telegram import ANN, BOB, FORUM, GROUP, FakeTelegram
 
 POINT = {"latitude": 52.5, "longitude": 13.4}
+POLL = {
+    "question": "Tea?",
+    "description": "At four",
+    "options": [
+        {"persistent_id": "a", "text": "Yes", "voter_count": 2},
+        {"persistent_id": "b", "text": "No", "voter_count": 0},
+    ],
+}
+CHECKLIST = {
+    "title": "Trip",
+    "tasks": [{"id": 1, "text": "Book", "completion_date": 1}, {"id": 2, "text": "Pack"}],
+}
 server = FakeTelegram()
 
 
@@ -49,6 +62,151 @@ def test_a_direct_message_is_never_for_someone_else(text):
 def test_a_hidden_link_is_spelled_out():
     link = entity("text_link", 8, 4, url="https://a.example")
     assert read("😀 Read this!", entities=[link]).text == "😀 Read this (https://a.example)!"
+
+
+@pytest.mark.parametrize(
+    ("typed", "entities", "text"),
+    [
+        ("😀 a b c", [entity("italic", 5, 1), entity("bold", 3, 4)], "😀 **a *b*** c"),
+        ("was 5 now 4", [entity("strikethrough", 4, 1)], "was ~~5~~ now 4"),
+        ("run ls", [entity("code", 4, 2)], "run `ls`"),
+        ("x = 1", [entity("pre", 0, 5, language="py")], "```py\nx = 1\n```"),
+        ("a\nb\nWhy?", [entity("blockquote", 0, 3)], "> a\n> b\n\nWhy?"),
+        ("/stop", [entity("code", 0, 5)], "/stop"),
+        ("see a.example", [entity("url", 4, 9)], "see a.example"),
+        ("abc", [entity("spoiler", 0, 2), entity("x", 1, 9), entity("bold", 7, 1)], "||ab||c"),
+        ("abc", [entity("underline", 0, 3)] * 5000, "abc"),
+    ],
+)
+def test_entities_become_markdown(typed, entities, text):
+    assert read(typed, entities=entities).text == text
+
+
+def rich(*blocks, **fields):
+    return read(rich_message={"blocks": list(blocks)}, **fields)
+
+
+def paragraph(*text):
+    return {"type": "paragraph", "text": list(text)}
+
+
+def cell(text, **more):
+    return {"align": "left", "valign": "top", "text": text, **more}
+
+
+RICH_BLOCKS = [
+    ({"type": "heading", "size": 2, "text": "Plan"}, "## Plan"),
+    (
+        paragraph(
+            {"type": "bold", "text": ["See ", {"type": "url", "text": "it", "url": "https://a.b"}]},
+            {"type": "custom_emoji", "custom_emoji_id": "1", "alternative_text": "👍"},
+            {"type": "mathematical_expression", "expression": "x^2"},
+            {"type": "email_address", "text": " me", "email_address": "a@b.c"},
+        ),
+        "**See [it](https://a.b)**👍$x^2$ me (a@b.c)",
+    ),
+    ({"type": "pre", "text": "ls", "language": "sh"}, "```sh\nls\n```"),
+    ({"type": "blockquote", "blocks": [paragraph("Be")], "credit": "Bob"}, "> Be\n> — Bob"),
+    ({"type": "details", "summary": "More", "blocks": [paragraph("Here")]}, "More\n\nHere"),
+    (
+        {
+            "type": "list",
+            "items": [
+                {"label": "3.", "value": 3, "type": "1", "blocks": [paragraph("a")]},
+                {"label": "d.", "value": 4, "type": "a", "blocks": [paragraph("b")]},
+                {"label": "•", "has_checkbox": True, "blocks": [paragraph("c")]},
+            ],
+        },
+        "3. a\n- d. b\n- [ ] c",
+    ),
+    (
+        {
+            "type": "table",
+            "caption": {"type": "italic", "text": "Sales"},
+            "cells": [
+                [cell("Year", colspan=2), cell("Sum")],
+                [cell("2026", rowspan=2), cell("Q1"), cell("5")],
+                [cell("Q2"), cell("7")],
+            ],
+        },
+        "| Year |  | Sum |\n| --- | --- | --- |\n| 2026 | Q1 | 5 |\n|  | Q2 | 7 |\n\n*Sales*",
+    ),
+    (
+        {"type": "map", "location": POINT, "zoom": 1, "width": 1, "height": 1},
+        "[Location: 52.5, 13.4]",
+    ),
+    (
+        {"type": "buttons", "buttons": [{"text": "Open", "url": "https://a.b"}]},
+        "[Buttons: [Open](https://a.b)]",
+    ),
+]
+
+
+@pytest.mark.parametrize(("block", "text"), RICH_BLOCKS)
+def test_a_rich_message_becomes_markdown(block, text):
+    message = rich(block)
+    assert (message.text, message.unsupported) == (text, "")
+
+
+def test_an_unknown_block_is_named():
+    assert rich({"type": "hologram"}).text == "[Not readable: hologram]"
+
+
+def test_a_rich_message_brings_its_files():
+    photo = {"type": "photo", "photo": server.photo(b"x"), "caption": {"text": "Cat"}}
+    message = rich({"type": "collage", "blocks": [photo, photo]})
+    assert len(message.attachments) == 2 and message.text.startswith("[File: photo.jpg]\n\nCat")
+
+
+def test_a_mention_in_a_rich_message_addresses_the_bot():
+    mention = {"type": "mention", "text": "@hermit_test_bot", "username": "hermit_test_bot"}
+    leading = rich(paragraph(mention, ", hello"), chat=GROUP)
+    assert (leading.text, leading.mentioned) == ("hello", True)
+    assert rich({"type": "table", "cells": [[cell("Who"), cell(mention)]]}, chat=GROUP).mentioned
+    assert not rich(paragraph("@hermit_test_bot"), chat=GROUP).mentioned
+
+
+def test_nesting_and_merged_cells_are_bounded():
+    block, text = paragraph("deep"), "deep"
+    for _ in range(2000):
+        block, text = {"type": "blockquote", "blocks": [block]}, {"type": "bold", "text": text}
+    wide = {"type": "table", "cells": [[cell("a", colspan=10**9), cell("b")]]}
+    said = rich(block, paragraph(text), wide).text
+    assert said.count("nested too deeply") == 2 and "| b |" in said and len(said) < 600
+
+
+@pytest.mark.parametrize(
+    ("content", "reply", "quoted"),
+    [
+        ({"rich_message": {"blocks": [paragraph("Disk full")]}}, {}, "Disk full"),
+        (
+            {"text": "Down", "reply_markup": {"inline_keyboard": [[{"text": "Mute"}]]}},
+            {},
+            "Down\n[Buttons: Mute]",
+        ),
+        ({"caption": "Cat", "photo": server.photo(b"x")}, {}, "Cat\n[File: photo.jpg]"),
+        ({"story": {}}, {}, "[Not readable: a story]"),
+        ({"checklist": CHECKLIST}, {"reply_to_checklist_task_id": 2}, "- [ ] Pack"),
+        ({"poll": POLL}, {"reply_to_poll_option_id": "b"}, "No"),
+    ],
+)
+def test_a_quote_is_read_as_a_message_is(content, reply, quoted):
+    earlier = server.message(user=BOB, chat=GROUP) | content
+    assert read("Why?", chat=GROUP, reply_to_message=earlier, **reply).quoted.text == quoted
+
+
+@pytest.mark.parametrize(("source", "author"), [(FORUM, BOB), (GROUP, ANN)])
+def test_a_quote_from_another_topic_stays_its_authors(source, author):
+    origin = {"type": "user", "sender_user": {"id": BOB, "first_name": "Bob"}}
+    elsewhere = {"origin": origin, "chat": {"id": source}}
+    quoted = read("Why?", chat=FORUM, external_reply=elsewhere, quote={"text": "Two."}).quoted
+    assert (quoted.sender.id, quoted.text) == (str(author), "Two.")
+
+
+def test_the_sender_has_a_username_and_a_language():
+    user = {"id": ANN, "first_name": "Ann", "username": "ann", "language_code": "pt-br"}
+    sender = read("Hi", **{"from": user}).sender
+    assert (sender.username, sender.language) == ("ann", "pt-br")
 
 
 def test_a_forward_is_not_the_senders_command():
@@ -117,6 +275,22 @@ def test_service_events_are_ignored(event):
             "[Poll: Tea? Options: Yes / No]",
         ),
         ({"dice": {"emoji": "🎲", "value": 4}}, "[Rolled 🎲: 4]"),
+        ({"location": {**POINT, "live_period": 60}}, "[Live location: 52.5, 13.4]"),
+        ({"poll": POLL}, "[Poll: Tea? Options: Yes (votes: 2) / No]\nAt four"),
+        ({"checklist": CHECKLIST}, "[Checklist: Trip]\n- [x] Book\n- [ ] Pack"),
+        ({"game": {"title": "Chess", "description": "Play"}}, "[Game: Chess, Play]"),
+        (
+            {
+                "invoice": {
+                    "title": "Tea",
+                    "description": "Green",
+                    "currency": "EUR",
+                    "total_amount": 450,
+                }
+            },
+            "[Invoice: Tea, Green, 450 in the smallest unit of EUR]",
+        ),
+        ({"giveaway": {"winner_count": 3}}, "[Giveaway: winners: 3]"),
     ],
 )
 def test_other_content_is_described(content, text):
