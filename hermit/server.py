@@ -1,9 +1,11 @@
 """Runs the gateway: under uvicorn, or as a worker."""
 
 import asyncio
+import ctypes
 import gc
 import signal
 import socket
+import sys
 from collections.abc import Iterator
 from contextlib import contextmanager, nullcontext
 from functools import partial
@@ -21,6 +23,8 @@ from hermit.environment import BadSetting
 from hermit.gateway.channels import blocking
 
 CLOSE_SECONDS = 2
+LARGE_BLOCK_BYTES = 4 << 20
+_M_TRIM_THRESHOLD, _M_MMAP_THRESHOLD = -1, -3
 
 
 class Server(uvicorn.Server):
@@ -97,6 +101,14 @@ def _starting() -> Iterator[None]:
         raise installation.DatabaseFailed(error) from None
     connections.close_all()
     descriptors.raise_limit()
+    _return_large_blocks()
+
+
+def _return_large_blocks() -> None:
+    """Left to itself, glibc keeps freed blocks of up to 32 MiB, which doubles what files take."""
+    if sys.platform == "linux" and (mallopt := getattr(ctypes.CDLL(None), "mallopt", None)):
+        mallopt(_M_MMAP_THRESHOLD, LARGE_BLOCK_BYTES)
+        mallopt(_M_TRIM_THRESHOLD, 2 * LARGE_BLOCK_BYTES)
 
 
 def _calm_collector() -> None:

@@ -100,7 +100,7 @@ class Store:
                     await self._settle(batch)
                 except Exception as error:
                     await self._loop.run_in_executor(self._thread, self._disconnect)
-                    self.failure = describe(error).partition("\n")[0].rstrip(".")
+                    self.failure = describe(error)
                     self._has_just_failed = True
                     if not isinstance(error, OSError) and not _is_the_databases(error):
                         self._log_once(self._drain, error)

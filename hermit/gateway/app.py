@@ -44,6 +44,7 @@ class Gateway:
         every(REFRESH_SECONDS, self.pool.refresh, "settings", essential=True)
         every(self.node.sweep_seconds, self.scheduler.sweep_lightly, "sweep", essential=True)
         every(vitals.LOOK_SECONDS, self.vitals.look, "health")
+        every(vitals.LOOK_SECONDS, self.vitals.measure_disk, "disk-space")
 
     async def drain(self) -> None:
         """Let running turns finish. Webhooks are still stored, to be answered after a restart."""

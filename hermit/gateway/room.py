@@ -87,8 +87,19 @@ class Room:
                 deadline.reschedule(now() + left)
 
 
-@asynccontextmanager
-async def loaded(claim: Claim, stored: StoredFile) -> AsyncIterator[bytes]:
-    """A file of an answer, for one attempt at sending it."""
-    async with Room(claim).holding(COPIES * stored["size"]):
-        yield await files.with_retries(claim, partial(files.read, stored["path"]))
+class Content:
+    """Of an answer's file. It is in memory only for an attempt at sending it."""
+
+    def __init__(self, claim: Claim, stored: StoredFile) -> None:
+        self.data = b""
+        self._claim, self._stored = claim, stored
+
+    @asynccontextmanager
+    async def loaded(self) -> AsyncIterator[None]:
+        claim, stored = self._claim, self._stored
+        async with Room(claim).holding(COPIES * stored["size"]):
+            self.data = await files.with_retries(claim, partial(files.read, stored["path"]))
+            try:
+                yield
+            finally:
+                self.data = b""

@@ -7,10 +7,11 @@ from typing import NamedTuple
 from django.conf import settings
 
 from agents.store.commits import Store
-from hermit import disk
+from hermit import disk, environment, stores
 from hermit.gateway.bus import Bus, Payload
 from hermit.gateway.node import Node
 from hermit.gateway.tasks import Tasks
+from hermit.threads import run_file_io
 
 LOOK_SECONDS = 2.0
 REMEMBERED_LOOKS = 3
@@ -32,6 +33,7 @@ class Vitals:
     def __init__(self, tasks: Tasks, bus: Bus, store: Store, node: Node) -> None:
         self._tasks, self._bus, self._store, self._node = tasks, bus, store, node
         self._told: list[Trouble] = []
+        self._disk: Trouble | None = None
         self._others: dict[str, list[str]] = {}
         self._heard_at: dict[str, float] = {}
         self.shown: list[str] = []
@@ -39,7 +41,7 @@ class Vitals:
         bus.subscribe("troubles", self._heard)
 
     def troubles(self) -> list[Trouble]:
-        """As of now. It may be called from any thread."""
+        """It may be called from any thread."""
         found = [self._storage(), self._lease()]
         for service in list(self._tasks.services.values()):
             if service.failures:
@@ -74,26 +76,36 @@ class Vitals:
             self._bus.deliver("vitals", {})
             self._bus.deliver("channel", {})  # What their statuses show rests on it.
 
+    async def measure_disk(self) -> None:
+        """Apart from `look`, since a network file system may never answer."""
+        self._disk = await run_file_io(_disk_trouble)
+
     def _heard(self, payload: Payload) -> None:
         if (name := payload["process"]) != self._node.name:
             self._others[name], self._heard_at[name] = payload["texts"], time.monotonic()
 
     def _storage(self) -> Trouble | None:
-        free, reserve = disk.space(Path(settings.MEDIA_ROOT))
-        if not settings.HERMIT_SCALED_OUT and disk.space(settings.HERMIT_HOME)[0] < FULL_BYTES:
-            return Trouble(DATABASE, f"The disk is full. {NOT_STORING}", True)
-        if failure := self._store.failure or self._node.database_failure:
-            return Trouble(DATABASE, f"The database fails: {failure}. {NOT_STORING}", True)
-        if free < reserve and settings.STORAGES["default"]["BACKEND"].endswith("SystemStorage"):
-            text = (
-                f"The disk has under {reserve >> 20} MiB free, which are kept for messages. "
-                "Files that people send are not read, and answers with files wait."
-            )
-            return Trouble("disk", text)
-        return None
+        failure = self._store.failure or self._node.database_failure
+        if failure and not (self._disk and self._disk.is_fatal):
+            cause = failure.partition("\n")[0].rstrip(".")
+            return Trouble(DATABASE, f"The database fails: {cause}. {NOT_STORING}", True)
+        return self._disk
 
     def _lease(self) -> Trouble | None:
         text = (
             "This process has lost its place in the cluster, and answers nothing until it rejoins."
         )
         return None if self._node.has_lease else Trouble("lease", text, True)
+
+
+def _disk_trouble() -> Trouble | None:
+    if not settings.HERMIT_SCALED_OUT and disk.space(settings.HERMIT_HOME)[0] < FULL_BYTES:
+        return Trouble(DATABASE, f"The disk is full. {NOT_STORING}", True)
+    free, reserve = disk.space(Path(settings.MEDIA_ROOT))
+    if free >= reserve or environment.text(stores.STORAGE):
+        return None
+    text = (
+        f"The disk has under {reserve >> 20} MiB free, which are kept for messages. "
+        "Files that people send are not read, and answers with files wait."
+    )
+    return Trouble("disk", text)

@@ -10,7 +10,7 @@ from hermit import disk
 from hermit.gateway import room
 from hermit.gateway.budget import Budget
 from hermit.gateway.turns import downloads
-from hermit.sdk import Attachment, Failed, File
+from hermit.sdk import Attachment, Failed, File, RetryLater
 from hermit.sdk.testing import until
 
 MB = 1 << 20
@@ -113,6 +113,23 @@ async def test_a_later_start_uses_the_stored_file_if_it_is_whole(
     await hermit.ok("POST", f"/api/agents/bot/turns/{turn['id']}/retry")
     await hermit.finished()
     assert len(fetched) == downloads and agent.files[1] == agent.files[0]
+
+
+async def test_an_answers_file_takes_room_only_while_it_is_sent(
+    hermit, chat, agent, channel, budget
+):
+    taken = budget.ask(7 * MB)
+    chat.faults.append(("send_file", RetryLater("Busy.", retry_after=600)))
+    agent.will("Here", File("chart.png", "image/png", bytes(MB)))
+    await chat.say("Draw")
+    await waits("ann")
+    assert chat.methods() == ["send"]
+    budget.give_back(taken)
+    await until(lambda: "Busy." in Turn.objects.get().reason)
+    assert chat.calls[-1] == ("send_file", MB)
+    again = budget.ask(7 * MB)
+    assert again.granted.is_set()
+    budget.give_back(again)
 
 
 @pytest.fixture

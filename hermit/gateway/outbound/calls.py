@@ -3,7 +3,7 @@
 import asyncio
 import time
 from collections.abc import Awaitable, Callable
-from contextlib import suppress
+from contextlib import AbstractAsyncContextManager, nullcontext, suppress
 from typing import Any
 
 import aiohttp
@@ -52,6 +52,7 @@ class PluginFailed(Exception):
 
 
 Call = Callable[[ChannelHandle], Awaitable[Any]]
+Holding = Callable[[], AbstractAsyncContextManager[None]]
 
 
 def chat_of(claim: Claim) -> Chat:
@@ -60,8 +61,8 @@ def chat_of(claim: Claim) -> Chat:
     return Chat(group.id if group else claim.turn.conversation_id, bool(claim.turn.is_group))
 
 
-async def make(claim: Claim, what: str, call: Call) -> str:
-    """Gives the message's reference, if there is one."""
+async def make(claim: Claim, what: str, call: Call, holding: Holding = nullcontext) -> str:
+    """Gives the message's reference, if there is one. Each attempt is made inside `holding`."""
     attempts = faults = 0
     cause, delay = "", 0.0
     while True:
@@ -71,39 +72,42 @@ async def make(claim: Claim, what: str, call: Call) -> str:
             claim.park_if_stopping()
             delay = 0
             continue
-        claim.check()
-        attempts += 1
-        try:
-            async with asyncio.timeout(CALL_SECONDS):
-                result = await watched(call(handle))
-        except Accepted as accepted:
-            cause = describe(accepted.__cause__ or accepted)
-            result, what = "", f"{what}. It was accepted, so it is not sent again: {cause}"
-            break
-        except NeedsSetup as error:
-            if (await claim.channel())[0] is not channel:
-                continue  # it was the old credentials that were refused
-            channel.health.announce_sign_out(describe(error))
-            raise Parked(f"Waiting for the channel to be signed in: {describe(error)}") from None
-        except Refused as error:
-            channel.pacer.succeeded(permit)  # the platform is there
-            claim.note("send_refused", f"{what}: {describe(error)}")
-            raise
-        except asyncio.CancelledError:
-            claim.note("send_failed", f"{what}: cut short, outcome unknown.", uncertain=True)
-            raise
-        except RetryLater as error:
-            failure = error
-        except Exception as error:
-            faults += not isinstance(error, TimeoutError)
-            if faults == PLUGIN_FAULTS or not (
-                handle.idempotent_sends or isinstance(error, _OUTAGES)
-            ):
-                raise PluginFailed(describe(error)) from error
-            failure = RetryLater(describe(error), outcome_unknown=True)
-        else:
-            what += "."
-            break
+        async with holding():
+            claim.check()
+            attempts += 1
+            try:
+                async with asyncio.timeout(CALL_SECONDS):
+                    result = await watched(call(handle))
+            except Accepted as accepted:
+                cause = describe(accepted.__cause__ or accepted)
+                result, what = "", f"{what}. It was accepted, so it is not sent again: {cause}"
+                break
+            except NeedsSetup as error:
+                if (await claim.channel())[0] is not channel:
+                    continue  # it was the old credentials that were refused
+                channel.health.announce_sign_out(describe(error))
+                raise Parked(
+                    f"Waiting for the channel to be signed in: {describe(error)}"
+                ) from None
+            except Refused as error:
+                channel.pacer.succeeded(permit)  # the platform is there
+                claim.note("send_refused", f"{what}: {describe(error)}")
+                raise
+            except asyncio.CancelledError:
+                claim.note("send_failed", f"{what}: cut short, outcome unknown.", uncertain=True)
+                raise
+            except RetryLater as error:
+                failure = error
+            except Exception as error:
+                faults += not isinstance(error, TimeoutError)
+                if faults == PLUGIN_FAULTS or not (
+                    handle.idempotent_sends or isinstance(error, _OUTAGES)
+                ):
+                    raise PluginFailed(describe(error)) from error
+                failure = RetryLater(describe(error), outcome_unknown=True)
+            else:
+                what += "."
+                break
 
         _record(claim, what, attempts, failure, handle)
         cause, throttled = describe(failure), isinstance(failure, RateLimited)
@@ -113,6 +117,7 @@ async def make(claim: Claim, what: str, call: Call) -> str:
         longest = LONGEST_THROTTLED_WAIT if throttled else LONGEST_WAIT
         delay = backoff(attempts, longest, failure.retry_after)
         channel.pacer.failed(permit, failure, delay)
+        del failure  # Its traceback holds what was sent, which may be a large file.
         if may_be_alone:
             await _count_strike(claim)
         await claim.save()

@@ -7,11 +7,12 @@ from dataclasses import replace
 
 from agents.progress import StoredFile
 from agents.states import SENDING
-from hermit.gateway import files, rendering
+from hermit.gateway import rendering
 from hermit.gateway.claim import Claim
 from hermit.gateway.outbound import calls
 from hermit.gateway.outbound.calls import PluginFailed
 from hermit.gateway.outbound.preview import UNKNOWN
+from hermit.gateway.room import Content
 from hermit.sdk import (
     ChannelHandle,
     MarkupRefused,
@@ -128,19 +129,20 @@ class Delivery:
         await handle.delete(self._claim.envelope.address, self._progress.preview)
 
     async def _send_file(self, what: str, stored: StoredFile, index: int) -> None:
-        file = OutgoingFile(
-            address=self._claim.envelope.address,
-            name=stored["name"],
-            media_type=stored["media_type"],
-            data=await files.with_retries(self._claim, lambda: files.read(stored["path"])),
-            key=self._claim.key(index),
-        )
+        claim, content = self._claim, Content(self._claim, stored)
 
         async def send(handle: ChannelHandle) -> None:
             if handle.send_file:  # otherwise the text has said so
+                file = OutgoingFile(
+                    address=claim.envelope.address,
+                    name=stored["name"],
+                    media_type=stored["media_type"],
+                    data=content.data,
+                    key=claim.key(index),
+                )
                 await handle.send_file(file)
 
-        await calls.make(self._claim, f"{what} ({file.name})", send)
+        await calls.make(claim, f"{what} ({stored['name']})", send, content.loaded)
 
     async def _apologise(self) -> None:
         claim = self._claim
