@@ -16,7 +16,7 @@ class Delay:
 
     since: float
     failed_at: float | None = None
-    """When the agent first failed on this turn."""
+    """When the agent first failed on this turn, since suspects were last cleared."""
     relapses: int = 0
     """How often it has failed again after the agent answered another."""
     count: int = 0

@@ -177,7 +177,7 @@ def waiting_for_room(tx: Transaction, agent_id: str, limit: int) -> list[tuple[s
         " WHERE o.conversation_id = t.conversation_id AND o.pending AND o.id < t.id)"
         " ORDER BY t.id LIMIT ?",
         agent_id,
-        _room(tx, agent_id, limit),
+        room(tx, agent_id, limit),
     )
 
 
@@ -186,10 +186,10 @@ def _has_room(tx: Transaction, conversation_id: int, limit: int) -> bool:
     if head is None or head[1] not in FOR_THE_AGENT:
         return True
     tx.lock("agents_agent", head[0])
-    return _room(tx, head[0], limit) > 0
+    return room(tx, head[0], limit) > 0
 
 
-def _room(tx: Transaction, agent_id: str, limit: int) -> int:
+def room(tx: Transaction, agent_id: str, limit: int) -> int:
     sql = f"SELECT count(*) FROM agents_turn WHERE agent_id = ? AND status = '{RUNNING}'"
     running: int = tx.one(sql, agent_id)[0]
     return max(limit - running, 0)

@@ -5,8 +5,8 @@ Whatever changes an outage locks its agent first.
 
 from dataclasses import astuple, dataclass, fields
 
-from agents.states import QUEUED, RUNNING
-from agents.store.claims import DELAYED, TurnRow
+from agents.states import QUEUED
+from agents.store.claims import DELAYED, TurnRow, room
 from agents.store.transactions import Transaction
 
 PROBE_SECONDS = 1.5
@@ -78,7 +78,9 @@ def went_down(tx: Transaction, turn: TurnRow, cause: str, now: float, wait: floa
     outage = _locked(tx, turn.agent_id)
     if outage is None or outage.back_at is not None:
         since = outage.since if outage and now < (outage.back_at or 0) + RELAPSE_SECONDS else now
-        outage = OutageRow(turn.agent_id, since, cause, now, now + PROBE_SECONDS, 0, None)
+        # Unless the agent has said when to come back, the probes go on round the queue.
+        tried = outage.probe_turn if outage and since < now and not wait else 0
+        outage = OutageRow(turn.agent_id, since, cause, now, now + PROBE_SECONDS, tried, None)
     elif outage.probe_turn == turn.id:
         outage.probe_at = now + PROBE_SECONDS
     outage.cause, outage.down_until = cause, max(outage.down_until, now + wait)
@@ -107,17 +109,15 @@ def came_back(tx: Transaction, agent_id: str, asked_at: float, now: float) -> bo
 
 
 def wake_next(tx: Transaction, agent_id: str, now: float) -> list[Waking]:
-    """The next probe or share of the backlog, and the turns that have waited as long as told."""
+    """The next probe and the turns that are due a notice or their end, or the backlog's share."""
     outage = _locked(tx, agent_id)
     if outage is None:
         return []
     if outage.back_at is None:
         woken = _wake_probe(tx, outage, now) if now >= outage.probe_at else []
-    else:
-        sql = f"SELECT count(*) FROM agents_turn WHERE agent_id = ? AND status = '{RUNNING}'"
-        room = FIRST_ROOM * ROOM_GROWTH ** min(now - outage.back_at, 60) - tx.one(sql, agent_id)[0]
-        woken = _wake(tx, agent_id, "TRUE", min(max(int(room), 0), MOST_AT_ONCE))
-    return woken + _wake(tx, agent_id, "delayed_until <= ?", MOST_AT_ONCE, now)
+        return woken + _wake(tx, agent_id, "delayed_until <= ?", MOST_AT_ONCE, now)
+    allowed = int(FIRST_ROOM * ROOM_GROWTH ** min(now - outage.back_at, 60))
+    return _wake(tx, agent_id, "TRUE", min(room(tx, agent_id, allowed), MOST_AT_ONCE))
 
 
 def _wake_probe(tx: Transaction, outage: OutageRow, now: float) -> list[Waking]:

@@ -1,10 +1,15 @@
 """Whether a message can be its sender's answer to a question in an earlier reply."""
 
+import time
+
 from agents.progress import read_progress
 from agents.states import ANSWERED, FAILURES, STOPPED
 from agents.store.claims import TurnRow
 from agents.store.moves import among
 from agents.store.transactions import Transaction
+
+AT_ONCE_SECONDS = 2.0
+"""A yes that is passed on this soon stands, whatever came with it."""
 
 
 def replies_to(tx: Transaction, turn: TurnRow, asking_id: int) -> bool:
@@ -19,8 +24,9 @@ def replies_to(tx: Transaction, turn: TurnRow, asking_id: int) -> bool:
         return False
     if turn.received_at < (read_progress(asking[0]).sent_at or asking[1]):
         return False
-    # While it waited for the agent, they may have thought better of it.
-    if read_progress(turn.delivery).delay and tx.one(
+    # While it waited, they may have thought better of it.
+    is_late = time.time() > turn.received_at + AT_ONCE_SECONDS
+    if (is_late or read_progress(turn.delivery).delay) and tx.one(
         "SELECT 1 FROM agents_turn WHERE conversation_id = ? AND id > ? AND sender_id = ?"
         " AND lower(text) <> lower(?) LIMIT 1",
         *(turn.conversation_id, turn.id, turn.sender_id, turn.text),

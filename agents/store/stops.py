@@ -44,7 +44,6 @@ def stop(
     tx.lock("agents_conversation", conversation_id)
     if take_over:
         tx.execute("UPDATE agents_conversation SET paused = TRUE WHERE id = ?", conversation_id)
-    found = withdraw(tx, conversation_id, reason, sends, heard, only, sender_id) if sends else []
     rows = moves.apply(
         tx,
         Move.STOP,
@@ -53,27 +52,25 @@ def stop(
         *(reason, heard, step("stopped", reason)),
         *(conversation_id, only, sender_id),
     )
-    return Stopped([turn_id for (turn_id,) in rows], found)
+    turns = [turn_id for (turn_id,) in rows]
+    # Only now, since an answer may have been stored meanwhile: that takes no lock.
+    found = sending(tx, conversation_id, sends, only, sender_id) if sends else []
+    return Stopped(turns, _withdraw(tx, sorted(set(found) - set(turns)), reason, heard))
 
 
-def withdraw(
-    tx: Transaction,
-    conversation_id: int,
-    reason: str,
-    sends: Sends,
-    heard: bool = False,
-    only: int = 0,
-    sender_id: str = "",
-) -> list[int]:
+def withdraw(tx: Transaction, conversation_id: int, reason: str, sends: Sends) -> list[int]:
     """The conversation must be locked."""
-    found = sending(tx, conversation_id, sends, only, sender_id)
-    for turn_id in found:
+    return _withdraw(tx, sending(tx, conversation_id, sends), reason, False)
+
+
+def _withdraw(tx: Transaction, turn_ids: list[int], reason: str, heard: bool) -> list[int]:
+    for turn_id in turn_ids:
         tx.execute(
             "UPDATE agents_turn SET withdrawn = ?, heard = heard OR ? AND kind = 'message'"
             " WHERE id = ?",
             *(reason, heard, turn_id),
         )
-    return found
+    return turn_ids
 
 
 def sending(

@@ -8,7 +8,7 @@ from django.db.models import F, QuerySet
 
 from agents.envelope import Envelope
 from agents.models import Agent, Outage, Sender, Turn
-from agents.progress import Progress, as_json, read_progress, step
+from agents.progress import Delay, Progress, as_json, read_progress, step
 from agents.states import FAILURES, UNANSWERED, Move, Status
 from agents.store.arrivals import REPLY_LIFETIME
 from hermit import runtime
@@ -136,7 +136,7 @@ def _queue_again(turn: Turn, by: str, delayed_until: float | None = None) -> int
         status, reply, delayed_until = Status.SENDING, turn.reply, None
         progress = Progress(sent, old.preview, old.native, skip=old.skip)
     else:
-        status, reply, progress = Status.QUEUED, "", Progress()
+        status, reply, progress = Status.QUEUED, "", Progress(delay=Delay(time.time()))
     return Turn.objects.filter(id=turn.id, status=turn.status).move(
         Move.RETRY,
         status,

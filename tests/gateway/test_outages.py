@@ -8,7 +8,7 @@ from django.db.models import F
 
 from agents.models import Outage, Turn
 from agents.store import outages as store
-from hermit.gateway.turns import attempts
+from hermit.gateway.turns import attempts, outages
 from hermit.gateway.turns.asking import DELAYED
 from hermit.gateway.turns.runner import APOLOGY
 from hermit.sdk import Failed, RetryLater
@@ -161,22 +161,74 @@ async def test_a_turn_that_fails_while_others_succeed_is_given_up(
     assert Outage.objects.get().back_at
 
 
-async def test_several_such_turns_look_like_an_outage_only_so_often(
-    hermit, chat, agent, channel, monkeypatch
+@pytest.mark.parametrize(("count", "retry_after"), [(3, None), (3, 0.01), (7, None), (1, 0.03)])
+async def test_such_turns_do_not_keep_the_agent_down(
+    hermit, chat, agent, channel, monkeypatch, count, retry_after
 ):
-    monkeypatch.setattr(attempts, "RELAPSES", 1)
-    monkeypatch.setattr(attempts, "FAILING_ALONE_SECONDS", 3600)
-    agent.otherwise = lambda request: [DOWN if request.text == "poison" else "Fine"]
-    for user in "abc":
-        await chat.say("poison", user)
-    down, failed = Outage.objects.filter(back_at=None), Turn.objects.filter(status="failed")
-    for number in range(20):
-        await until(lambda: down.exists() or failed.exists())
-        if failed.exists():
-            break
+    monkeypatch.setattr(attempts, "FAILING_ALONE_SECONDS", 0.05)
+    monkeypatch.setattr(attempts, "LONGEST_WAIT_ALONE", 0.02)
+    refusal = Failed("It is down.", retry_after=retry_after, unavailable=True)
+    agent.otherwise = lambda request: [refusal if request.text == "poison" else "Fine"]
+    for number in range(count):
+        await chat.say("poison", f"p{number}")
+    await until(Outage.objects.exists)
+    failed = Turn.objects.filter(status="failed")
+    for number in range(60):
+        asked = agent.texts.count("poison")
+        await until(lambda n=asked: agent.texts.count("poison") > n or failed.count() == count)
         await chat.say("Hello", f"u{number}")
         await until(lambda number=number: chat.shown(f"u{number}") == ["Fine"])
-    assert number > 1 and {turn.text for turn in failed} == {"poison"}
+        if failed.count() == count:
+            break
+    assert [turn.text for turn in failed] == ["poison"] * count
+
+
+async def test_an_agent_that_is_back_for_one_answer_fails_nobody(
+    hermit, chat, agent, down, monkeypatch
+):
+    monkeypatch.setattr(attempts, "FAILING_ALONE_SECONDS", 0)
+    agent.otherwise = lambda request: [DOWN]
+    await chat.say("Second", "bob")
+    await try_now(hermit)
+    await until(lambda: {"First", "Second"} <= set(agent.texts[1:]))
+    agent.will("Back")
+    await until(lambda: chat.messages)
+    asked = len(agent.requests)
+    await until(lambda: len(agent.requests) > asked + 4 or len(chat.messages) > 1)
+    agent.otherwise = None
+    assert [turn["status"] for turn in await hermit.finished(2)] == ["answered"] * 2
+
+
+@pytest.mark.parametrize("calls_per_answer", [2, 7, 13])
+async def test_an_agent_that_takes_few_calls_answers_everyone(
+    hermit, chat, agent, down, monkeypatch, calls_per_answer
+):
+    monkeypatch.setattr(store, "PROBE_SECONDS", 0)
+    monkeypatch.setattr(outages, "TICK_SECONDS", 0.001)
+    for user in range(13):
+        await chat.say("Hello", f"u{user}")
+    await delayed(14)
+    agent.otherwise = lambda request: [DOWN if len(agent.requests) % calls_per_answer else "Fine"]
+    await try_now(hermit)
+    await until(lambda: len(chat.messages) > 8)
+    agent.otherwise = None
+    assert {turn["status"] for turn in await hermit.finished(14)} == {"answered"}
+
+
+async def test_turns_that_are_due_a_notice_do_not_rush_an_agent_that_is_back(
+    hermit, chat, agent, down
+):
+    for user in range(9):
+        await chat.say("Hello", f"u{user}")
+    await delayed(10)
+    finish = asyncio.Event()
+    agent.otherwise = lambda request: [finish, "Done"]
+    Outage.objects.update(back_at=time.time())
+    await until(lambda: agent.running == store.FIRST_ROOM)
+    Turn.objects.filter(status="queued").update(delayed_until=0)
+    assert await hermit.gateway.store.submit("", store.wake_next, "bot", time.time()) == []
+    finish.set()
+    assert {turn["status"] for turn in await hermit.finished(10)} == {"answered"}
 
 
 async def test_a_passing_fault_is_no_outage(hermit, chat, agent, channel):

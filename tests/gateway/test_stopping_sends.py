@@ -5,6 +5,7 @@ import asyncio
 import pytest
 
 from agents.models import Conversation, Turn
+from agents.states import Move
 from agents.store import stops
 from hermit.gateway.turns.runner import APOLOGY
 from hermit.sdk import Failed, NeedsSetup, RetryLater, StorageError
@@ -117,15 +118,31 @@ async def test_a_stop_whose_signal_is_lost_still_holds(hermit, chat, channel, th
 
 
 async def test_a_takeover_that_fails_changes_nothing(hermit, chat, agent, channel, monkeypatch):
-    def withdraw(*arguments):
+    def sending(*arguments):
         raise StorageError("The disk is full.")
 
     agent.will_pause("Working")
     await chat.say("Hello")
     await until(lambda: agent.running)
-    monkeypatch.setattr(stops, "withdraw", withdraw)
+    monkeypatch.setattr(stops, "sending", sending)
     conversation = Conversation.objects.get()
     assert (
         await hermit.call("POST", f"/api/conversations/{conversation.id}/take-over")
     ).status == 503
     assert not Conversation.objects.get().paused and Turn.objects.get().status == "running"
+
+
+async def test_an_answer_that_is_stored_during_a_stop_is_withdrawn(
+    hermit, chat, agent, channel, monkeypatch
+):
+    def apply(tx, move, *arguments, apply=stops.moves.apply, **options):
+        if move is Move.STOP:  # as another process may, between the stop's statements
+            tx.execute("UPDATE agents_turn SET status = 'sending'")
+        return apply(tx, move, *arguments, **options)
+
+    agent.will_pause("Working")
+    await chat.say("Hello")
+    await until(lambda: agent.running)
+    monkeypatch.setattr(stops.moves, "apply", apply)
+    await take_over(hermit, chat)
+    assert Turn.objects.get().withdrawn

@@ -1,4 +1,9 @@
-"""When a turn may call its agent: at first, again after a failure, and during an outage."""
+"""When a turn may call its agent: at first, again after a failure, and during an outage.
+
+A turn that fails again after another was answered is a suspect: its message may be the cause, so it
+retries alone and is then given up. An agent that is overloaded or flapping makes suspects too, but
+it also answers turns that it has failed on, and that clears them all.
+"""
 
 import asyncio
 import logging
@@ -18,13 +23,15 @@ from hermit.sdk import Completed, Failed
 log = logging.getLogger("hermit.turns")
 
 ATTEMPTS = 3
-"""This many failures in a row, of one turn or of as many turns, mean that the agent is down."""
+"""This many failures in a row, not counting suspects', mean that the agent is down."""
 LONGEST_WAIT = 30.0
 LONGEST_WAIT_ALONE = 5.0
 """An agent that asks for more than this means it for all its turns."""
 FAILING_ALONE_SECONDS = 30.0
-RELAPSES = 5
-"""How often a turn may fail on an agent that has just answered others."""
+MOST_SUSPECTS = 5
+"""If more fail in a row, the agent counts as down, so that their retries do not hammer it."""
+RELAPSES = 2
+"""At how many of the agent's returns a suspect may fail."""
 TRACED_DELAYS = 10
 """A turn may try a dead agent hundreds of times, and the later tries are all alike."""
 TELL_SECONDS = 20.0
@@ -73,6 +80,8 @@ class Attempts:
         ):
             log.info("The agent %s is back", agent_id)
             known.announce(agent_id, down=False)
+        if (delay := self._claim.progress.delay) and delay.failed_at:
+            known.clear_suspects(agent_id)
 
     async def tool_started(self) -> None:
         if not self._claim.progress.used_tool:
@@ -104,26 +113,28 @@ class Attempts:
 
     async def _is_passing(self, failure: Failed) -> bool:
         """False if the agent answers others, and keeps failing on this turn."""
-        claim, known, now = self._claim, self._known, time.time()
-        delay = self._delay()
-        delay.failed_at = delay.failed_at or now
-        failures = known.failed(self._agent.id, claim.turn.id)
-        widespread, repeated = len(failures) >= ATTEMPTS, failures[claim.turn.id] >= ATTEMPTS
-        last = await claim.read(outages.latest, self._agent.id)
+        known, agent_id, delay, now = self._known, self._agent.id, self._delay(), time.time()
+        if delay.failed_at is None and self._probing and known.is_down(agent_id):
+            known.clear_suspects(agent_id)  # it fails on new messages too
+        if (delay.failed_at or 0) < known.cleared_at(agent_id):
+            delay.failed_at, delay.relapses, self._alone_since = time.time(), 0, None
+        last = await self._claim.read(outages.latest, agent_id)
         if last and last.back_at is None:
             raise await self._went_down(failure)
-        back_at = (last and last.back_at) or 0
-        others_answered = max(known.last_answered(self._agent.id), back_at) > delay.failed_at
-        if others_answered and back_at >= (self._alone_since or 0):
+        answered_at = max(known.last_answered(agent_id), (last and last.back_at) or 0)
+        if self._alone_since is None and answered_at > (delay.failed_at or now):
             self._alone_since = now
-            delay.relapses += failure.retry_after is None
-        if delay.relapses > RELAPSES:
+            delay.relapses += 1
+        if self._alone_since is None:
+            is_down = known.failed(agent_id) >= ATTEMPTS
+        elif delay.relapses > RELAPSES or now >= self._alone_since + FAILING_ALONE_SECONDS:
             return False
-        asks_for_time = (failure.retry_after or 0) > LONGEST_WAIT_ALONE
-        if widespread or asks_for_time or (repeated and self._alone_since is None):
-            log.warning("The agent %s is down: %s", self._agent.id, describe(failure.details))
+        else:
+            is_down = known.suspect_failed(agent_id, self._claim.turn.id) > MOST_SUSPECTS
+        if is_down or (failure.retry_after or 0) > LONGEST_WAIT_ALONE:
+            log.warning("The agent %s is down: %s", agent_id, describe(failure.details))
             raise await self._went_down(failure)
-        return self._alone_since is None or now < self._alone_since + FAILING_ALONE_SECONDS
+        return True
 
     async def _went_down(self, failure: Failed) -> Exception:
         claim, cause = self._claim, describe(failure.details)

@@ -2,9 +2,10 @@
 
 import asyncio
 import time
-from collections import Counter, defaultdict
+from collections import defaultdict
 from collections.abc import Callable
 from contextlib import suppress
+from dataclasses import dataclass, field
 
 from agents.store import outages
 from agents.store.commits import Store
@@ -18,6 +19,14 @@ TICK_SECONDS = 0.5
 Wake = Callable[[str, str, int], None]
 
 
+@dataclass(slots=True)
+class _Failures:
+    """Since the agent last answered here."""
+
+    count: int = 0
+    suspects: set[int] = field(default_factory=set)
+
+
 class Outages:
     """The database decides. This saves asking it while every agent is well."""
 
@@ -26,9 +35,12 @@ class Outages:
         self._down: dict[str, bool] = {}
         """For each agent with an outage. False while it catches up."""
         self._answered: dict[str, float] = {}
-        self._failures: defaultdict[str, Counter[int]] = defaultdict(Counter)
+        self._failures: defaultdict[str, _Failures] = defaultdict(_Failures)
+        self._cleared: dict[str, float] = {}
+        self._started_at = time.time()
         self._clock: asyncio.Task[None] | None = None
         bus.subscribe("outage", self._heard)
+        bus.subscribe("suspects_cleared", self._heard_cleared)
 
     def affect(self, agent_id: str) -> bool:
         return agent_id in self._down
@@ -48,10 +60,21 @@ class Outages:
         """When the latest call that the agent has answered here was made."""
         return self._answered.get(agent_id, 0)
 
-    def failed(self, agent_id: str, turn_id: int) -> Counter[int]:
-        """How often each turn has found the agent unavailable since it last answered here."""
-        self._failures[agent_id][turn_id] += 1
-        return self._failures[agent_id]
+    def failed(self, agent_id: str) -> int:
+        """Gives how many calls in a row have found it unavailable."""
+        self._failures[agent_id].count += 1
+        return self._failures[agent_id].count
+
+    def suspect_failed(self, agent_id: str, turn_id: int) -> int:
+        """Gives how many suspects in a row have."""
+        self._failures[agent_id].suspects.add(turn_id)
+        return len(self._failures[agent_id].suspects)
+
+    def clear_suspects(self, agent_id: str) -> None:
+        self._bus.publish("suspects_cleared", agent=agent_id)
+
+    def cleared_at(self, agent_id: str) -> float:
+        return self._cleared.get(agent_id, self._started_at)
 
     async def refresh(self) -> None:
         found = await self._store.submit("", outages.current)
@@ -64,6 +87,9 @@ class Outages:
         self._down[payload["agent"]] = payload["down"]
         self._failures.pop(payload["agent"], None)
         self._start_clock()
+
+    def _heard_cleared(self, payload: Payload) -> None:
+        self._cleared[payload["agent"]] = time.time()
 
     def _start_clock(self) -> None:
         if self._down and (self._clock is None or self._clock.done()):

@@ -1,0 +1,43 @@
+"""A yes that reaches the agent late is void if its sender has said something else since."""
+
+import pytest
+from django.db.models import F
+
+from agents.models import Turn
+from tests.agents.backends.test_questions import asks, resumed
+from tests.fakes.agents import AgUiAgent
+
+
+@pytest.fixture
+async def remote(bot, attach):
+    """It has asked Ann for an approval."""
+    async with AgUiAgent() as server:
+        await bot.start("ag-ui", server.config)
+        server.will(asks())
+        await bot.ask()
+        yield server
+
+
+async def test_when_all_that_failed_are_retried(hermit, bot, remote):
+    async with AgUiAgent() as closed:
+        change = {"config": remote.config | {"url": closed.url}, "outageWaitSeconds": 0}
+    await hermit.ok("PATCH", "/api/agents/bot", change)
+    for text in ("yes", "wait, no"):
+        await bot.ask(text)
+    await hermit.ok("PATCH", "/api/agents/bot", {"config": remote.config})
+    assert await hermit.ok("POST", "/api/agents/bot/turns/retry") == {"retried": 2}
+    await hermit.finished(3)
+    assert resumed(remote) == [False]
+
+
+async def test_when_it_has_waited_in_the_queue(hermit, chat, remote):
+    hermit.gateway.node.has_lease = False
+    for text in ("yes", "wait, no"):
+        await chat.say(text)
+    Turn.objects.update(
+        delivery="", received_at=F("received_at") - 60, finished_at=F("finished_at") - 60
+    )
+    hermit.gateway.node.has_lease = True
+    await hermit.gateway.scheduler.sweep()
+    await hermit.finished(3)
+    assert resumed(remote) == [False]
