@@ -40,11 +40,20 @@ class Agent(models.Model):
     backend = models.CharField(max_length=64)
     config = SealedField(default=dict)
     transcription = SealedField(null=True)
+    speech = SealedField(null=True)
     access = models.CharField(max_length=16, choices=Access, default=Access.PRIVATE)
     sender_rate_limit = models.PositiveIntegerField(default=30)
     max_concurrent_turns = models.PositiveIntegerField(null=True)
     timeout_seconds = models.PositiveIntegerField(default=600)
     outage_wait_seconds = models.PositiveIntegerField(default=3600, db_default=3600)
+    join_messages = models.BooleanField(default=True, db_default=True)
+    history_turns = models.PositiveIntegerField(default=20, db_default=20)
+    fresh_after_minutes = models.PositiveIntegerField(default=0, db_default=0)
+    """A chat that was quiet for this long starts afresh. 0 is never."""
+    language = models.CharField(max_length=16, default="en", db_default="en")
+    """Of Hermit's own words, where the sender's is not known."""
+    notices = models.JSONField(null=True)
+    """The operator's words in place of Hermit's."""
     revision = models.BigIntegerField(default=0)
     created_at = models.DateTimeField(auto_now_add=True)
     updated_at = models.DateTimeField(auto_now=True)

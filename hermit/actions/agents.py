@@ -16,6 +16,16 @@ from hermit.errors import Conflict, Problem
 from hermit.lookups import one
 from hermit.runtime import config_changed
 
+PLAIN_SETTINGS = (
+    "access",
+    "sender_rate_limit",
+    "timeout_seconds",
+    "outage_wait_seconds",
+    "join_messages",
+    "history_turns",
+    "fresh_after_minutes",
+)
+
 
 def create(given: NewAgent, *, admin: bool) -> Agent:
     agent = Agent(id=given.agent_id, name=given.agent_id)
@@ -75,7 +85,7 @@ def revise(agent: Agent, given: AgentChange, *, admin: bool) -> None:
         agent.max_concurrent_turns = given.max_concurrent_turns or None
     if given.name is not None:
         agent.name = given.name or agent.id
-    for setting in ("access", "sender_rate_limit", "timeout_seconds", "outage_wait_seconds"):
+    for setting in PLAIN_SETTINGS:
         if (value := getattr(given, setting)) is not None:
             setattr(agent, setting, value)
 

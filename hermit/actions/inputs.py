@@ -82,6 +82,11 @@ class AgentChange(Input):
     timeout_seconds: Annotated[int, Field(ge=1, le=6 * 3600)] | None = None
     outage_wait_seconds: Annotated[int, Field(ge=0, le=6 * 3600)] | None = None
     """How long a message waits for an agent that is down. With 0, it fails at once."""
+    join_messages: bool | None = None
+    """Whether a person's messages that wait are answered together."""
+    history_turns: Annotated[int, Field(ge=0, le=500)] | None = None
+    fresh_after_minutes: Count | None = None
+    """A chat that was quiet for this long starts afresh. 0 is never."""
     transcription: dict[str, Any] | None = None
     """Null switches it off."""
 

@@ -34,6 +34,9 @@ class AgentOut(Output):
     max_concurrent_turns: int | None
     timeout_seconds: int
     outage_wait_seconds: int
+    join_messages: bool
+    history_turns: int
+    fresh_after_minutes: int
     outage: OutageOut | None
     """Set while the agent is down."""
     created_at: datetime

@@ -23,6 +23,7 @@ from hermit.sdk import AgentBackend
 
 _TIMEOUT = Agent._meta.get_field("timeout_seconds").default
 _OUTAGE_WAIT = Agent._meta.get_field("outage_wait_seconds").default
+_HISTORY = Agent._meta.get_field("history_turns").default
 _UNLIMITED = "Leave it empty for no limit."
 
 
@@ -39,6 +40,25 @@ class ChoicesForm(Form):
     backend = Field("What answers", widget=forms.RadioSelect)
     access = Field("Who gets answers", widget=forms.RadioSelect)
     transcribe = Field("Voice notes", widget=forms.CheckboxInput)
+
+
+class ConversationForm(Form):
+    joinMessages = Field(
+        "Answer a burst of messages together",
+        help_text="Off, each message gets an answer of its own.",
+        widget=forms.CheckboxInput,
+    )
+    historyTurns = Number(
+        "Turns of history",
+        help_text="Twice as many messages in a group.",
+        placeholder=f"Default: {_HISTORY}",
+        empty_value=_HISTORY,
+    )
+    freshAfterMinutes = Number(
+        "Minutes of quiet before a chat starts afresh",
+        help_text="Leave it empty for never.",
+        empty_value=0,
+    )
 
 
 class LimitsForm(Form):
@@ -145,13 +165,16 @@ def _own_forms(agent: Agent) -> dict[str, Form]:
         "maxConcurrentTurns": agent.max_concurrent_turns or "",
         "timeoutSeconds": agent.timeout_seconds,
         "outageWaitSeconds": agent.outage_wait_seconds,
+        "joinMessages": agent.join_messages,
+        "historyTurns": agent.history_turns,
+        "freshAfterMinutes": agent.fresh_after_minutes or "",
     }
-    naming, limits, choices = (
-        form(initial=stored) for form in (NamingForm, LimitsForm, ChoicesForm)
+    naming, conversation, limits, choices = (
+        form(initial=stored) for form in (NamingForm, ConversationForm, LimitsForm, ChoicesForm)
     )
     if agent.id:
         del naming.fields["agentId"]
-    return {"naming": naming, "limits": limits, "choices": choices}
+    return {"naming": naming, "conversation": conversation, "limits": limits, "choices": choices}
 
 
 def _offered(offered: Sequence[AgentBackend], key: str) -> AgentBackend | None:
@@ -172,7 +195,7 @@ def _config(request: Request, agent: Agent, backend: AgentBackend | None) -> For
 
 
 def _save(agent: Agent, edit: Edit, parts: dict[str, Form], admin: bool) -> Agent:
-    values = edit.changes(parts["naming"], parts["limits"], parts["choices"])
+    values = edit.changes(parts["naming"], parts["conversation"], parts["limits"], parts["choices"])
     if not values.get("name", agent.name):
         raise Invalid("This is required.", field="name")
     if config := edit.changes(parts["config"]):
