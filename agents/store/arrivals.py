@@ -39,6 +39,7 @@ class Decision:
     reply: str = ""
     kind: str = "message"
     heard: bool = False
+    approves: bool = False
     trace: str = ""
     flood: str = ""
     """Set if one turn, with this as its message id, stands for this message and more like it."""

@@ -4,10 +4,11 @@ from enum import Enum, auto
 from typing import NamedTuple
 
 from agents.progress import read_progress, step
-from agents.states import FOR_THE_AGENT, SENDING, Move
+from agents.states import BLOCKED, FOR_THE_AGENT, SENDING, Move
 from agents.store import moves
 from agents.store.transactions import Transaction
 
+CODE_NOT_NEEDED = "They were let in before their pairing code was sent."
 _CHOSEN = "conversation_id = ? AND pending AND ? IN (0, id) AND ? IN ('', sender_id)"
 
 
@@ -61,6 +62,15 @@ def stop(
 def withdraw(tx: Transaction, conversation_id: int, reason: str, sends: Sends) -> list[int]:
     """The conversation must be locked."""
     return _withdraw(tx, sending(tx, conversation_id, sends), reason, False)
+
+
+def withdraw_code(tx: Transaction, conversation_id: int) -> Stopped:
+    """Behind a flood of others, it would hold up a sender who is now heard."""
+    rows = tx.all(
+        "SELECT id FROM agents_turn WHERE conversation_id = ? AND pending AND status = ?",
+        *(conversation_id, BLOCKED.value),
+    )
+    return Stopped([], _withdraw(tx, [turn_id for (turn_id,) in rows], CODE_NOT_NEEDED, False))
 
 
 def _withdraw(tx: Transaction, turn_ids: list[int], reason: str, heard: bool) -> list[int]:

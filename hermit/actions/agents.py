@@ -60,6 +60,7 @@ def update(agent: Agent, given: AgentChange, *, admin: bool) -> Agent:
     retries.try_now(current)
     if before["access"] != current.access:
         senders.stop_disallowed(Turn.objects.filter(agent=current))
+        senders.withdraw_codes(Turn.objects.filter(agent=current))
     return current
 
 

@@ -1,9 +1,11 @@
 """Approving, blocking and inviting people."""
 
+import asyncio
 import secrets
 import time
 from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import partial
 
 from django.db import transaction
 from django.db.models import Max, Q, QuerySet
@@ -11,8 +13,8 @@ from django.utils.crypto import salted_hmac
 
 from agents.envelope import Envelope
 from agents.models import Channel, Invitation, Sender, Turn
-from agents.states import UNDER_WAY
-from agents.store.stops import Sends
+from agents.states import BLOCKED, UNDER_WAY
+from agents.store.stops import CODE_NOT_NEEDED, Sends
 from hermit import runtime
 from hermit.changes import announce
 from hermit.errors import Consent, require_consent
@@ -49,8 +51,13 @@ def set_status(sender: Sender, status: str, confirmed: Consent = False) -> Sende
         sender.status, sender.pairing_code = status, ""
         Sender.objects.filter(id=sender.id).update(status=status, pairing_code="", window_count=0)
         agent_id = sender.channel.agent_id
+        turns = Turn.objects.filter(agent=agent_id, channel=sender.channel)
         if status != Sender.Status.ALLOWED:
-            stop_disallowed(Turn.objects.filter(agent=agent_id, channel=sender.channel))
+            stop_disallowed(turns)
+        elif sender.kind == Sender.Kind.GROUP:
+            withdraw_codes(turns.filter(conversation__is_group=True))
+        else:
+            withdraw_codes(turns.filter(sender_id=sender.channel_user_id))
         announce(f"sender.{_VERBS[status]}", name_of(sender), agent_id=agent_id, ref=sender.id)
         transaction.on_commit(
             lambda: publish("sender", id=sender.id, agent=agent_id, status=status)
@@ -117,6 +124,19 @@ def stop_disallowed(turns: QuerySet[Turn]) -> None:
 
     if disallowed:
         runtime.after_commit(stop)
+
+
+def withdraw_codes(turns: QuerySet[Turn]) -> None:
+    """Once access has widened: a pairing code that still waits would hold up its chat."""
+    waiting = turns.filter(status=BLOCKED, pending=True).prefetch_related("agent")
+    needless = [turn for turn in waiting if may_be_heard(turn)]
+
+    async def withdraw(gateway: Gateway) -> None:
+        stop = partial(gateway.scheduler.stop, reason=CODE_NOT_NEEDED, sends=Sends.ALL)
+        await asyncio.gather(*(stop(turn.conversation_id, only=turn.id) for turn in needless))
+
+    if needless:
+        runtime.after_commit(withdraw)
 
 
 def invite(channel: Channel) -> Invited:

@@ -98,6 +98,32 @@ async def test_a_reply_overtakes_pairing_codes_and_the_rest_wait_stored(hermit, 
     assert len(chat.messages) == 2 and pacer_of(hermit).waiting(Priority.PAIRING_CODE) == 2
 
 
+@pytest.mark.parametrize("waiting_codes", [0, 10], ids=["stored", "in memory"])
+@pytest.mark.parametrize("way", ["approval", "invitation", "public"])
+async def test_someone_who_is_let_in_does_not_wait_for_their_pairing_code(
+    hermit, chat, monkeypatch, way, waiting_codes
+):
+    monkeypatch.setattr(calls, "WAITING_CODES", waiting_codes)
+    chat.options["pace"] = Pace(bot=Rate(1, seconds=3600))
+    await hermit.add_agent(access="private")
+    channel = await hermit.add_channel("chat")
+    await chat.say("Hi", "bob")
+    await hermit.finished()
+    await chat.say("Hi")
+    parked = Turn.objects.filter(holder=None, trace__contains="Thousands")
+    await until(lambda: parked.exists() or pacer_of(hermit).waiting(Priority.PAIRING_CODE))
+    if way == "approval":
+        await hermit.set_sender("ann")
+    elif way == "public":
+        await hermit.ok("PATCH", "/api/agents/bot", {"access": "public"})
+    else:
+        await chat.say((await hermit.ok("POST", f"{hermit.path(channel)}/invitations"))["code"])
+    await chat.say("Hello")
+    await until(lambda: "You said: Hello" in chat.shown())
+    assert not any("code" in text for text in chat.shown())
+    assert "let in before" in Turn.objects.get(sender_id="ann", status="blocked").reason
+
+
 async def test_an_outage_is_probed_and_then_all_are_answered(hermit, chat, channel, monkeypatch):
     with monkeypatch.context() as long_waits:
         long_waits.setattr("hermit.gateway.channels.allowance.backoff", lambda *_: 600)

@@ -63,7 +63,8 @@ def decide(
         return _unheard(tx, arrival, group, Decision(BLOCKED, "The group is blocked."))
     if _redeems_invitation(tx, arrival, person):
         reason = "The sender used an invitation, and is now approved."
-        return Decision(SENDING, reason, "You're approved. Send a message to begin.", "command")
+        reply = "You're approved. Send a message to begin."
+        return Decision(SENDING, reason, reply, "command", approves=True)
     if not agent.hears(person.status, group.status if group else None):
         decision = _stranger(tx, group or person, addressed, in_group=group is not None)
         return _unheard(tx, arrival, group or person, decision)

@@ -175,7 +175,9 @@ def _store_message(
             return Receipt(*known)
     turn_id = arrivals.insert_turn(tx, arrival, chat, decision)
     receipt = Receipt(turn_id, chat.id, decision.pending, decision)
-    if command == access.STOP:
+    if decision.approves:
+        receipt.stopped = stops.withdraw_code(tx, chat.id)
+    elif command == access.STOP:
         reason = "The sender stopped it with /stop."
         receipt.stopped = stops.stop(tx, chat.id, reason, sends=stops.Sends.ANSWERS)
     elif command == access.NEW:
