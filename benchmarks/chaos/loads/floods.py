@@ -1,14 +1,11 @@
 """Sending against a Telegram that enforces its real flood limits."""
 
 import asyncio
-import tempfile
 import time
-from contextlib import AsyncExitStack, asynccontextmanager
-from pathlib import Path
+from contextlib import asynccontextmanager
 
+from benchmarks.chaos.loads.rig import installation, seconds_until
 from tests.fakes.telegram import ANN, FakeTelegram, Refusal
-from tests.support.cluster import Cluster
-from tests.support.services import Postgres, Redis
 
 FIRST_CHAT = 10_000
 
@@ -16,13 +13,8 @@ FIRST_CHAT = 10_000
 @asynccontextmanager
 async def _bot(scaled, telegram, access="public"):
     """Scaled out, two workers send for it."""
-    async with AsyncExitStack() as stack:
-        folder = Path(stack.enter_context(tempfile.TemporaryDirectory(prefix="floods-")))
-        services = (Postgres(durable=True), Redis()) if scaled else ()
-        urls = [stack.enter_context(service).url for service in services]
-        await stack.enter_async_context(telegram)
-        cluster = await stack.enter_async_context(Cluster(folder, *urls))
-        api, *_ = await cluster.start(1, 2 if scaled else 0)
+    async with installation(scaled, telegram) as cluster:
+        api = cluster.servers[0]
         await api.add_agent(backend="echo", access=access, senderRateLimit=0)
         await api.add_channel("telegram", telegram.config(mode="polling"))
         telegram.limits.speed = 1
@@ -31,17 +23,10 @@ async def _bot(scaled, telegram, access="public"):
         yield api
 
 
-async def _seconds_until(condition, most):
-    began = time.monotonic()
-    while not condition() and time.monotonic() < began + most:
-        await asyncio.sleep(0.02)
-    return round(time.monotonic() - began, 2)
-
-
 async def _exchange(telegram, user, most):
     before = len(telegram.shown(user))
     telegram.say("Hello", user=user)
-    return await _seconds_until(lambda: len(telegram.shown(user)) > before, most)
+    return await seconds_until(lambda: len(telegram.shown(user)) > before, most)
 
 
 async def reply_flood(scaled: bool) -> dict[str, object]:
@@ -50,7 +35,7 @@ async def reply_flood(scaled: bool) -> dict[str, object]:
         chats = range(FIRST_CHAT, FIRST_CHAT + 600)
         for chat in chats:
             telegram.say("Hello", user=chat)
-        seconds = await _seconds_until(lambda: len(telegram.posts) > len(chats), 45)
+        seconds = await seconds_until(lambda: len(telegram.posts) > len(chats), 45)
         answered = sum(len(telegram.shown(chat)) == 1 for chat in chats)
     refusals = telegram.limits.refusals
     return {
@@ -68,7 +53,7 @@ async def stranger_flood(scaled: bool) -> dict[str, object]:
         for chat in range(FIRST_CHAT, FIRST_CHAT + 3000):
             telegram.say("Hello", user=chat)
         # Telegram hands updates over in order, so nothing can overtake them before this.
-        storing = await _seconds_until(lambda: not telegram.pending, 45)
+        storing = await seconds_until(lambda: not telegram.pending, 45)
         waits = []
         for _ in range(10):
             waits.append(await _exchange(telegram, ANN, 5))
