@@ -8,8 +8,10 @@ import logging
 import time
 from enum import Enum, auto
 from http import HTTPStatus
+from itertools import islice
 from typing import Any
 
+from uvicorn.protocols.http.flow_control import FlowControl
 from uvicorn.protocols.http.httptools_impl import HttpToolsProtocol
 
 log = logging.getLogger("hermit.server")
@@ -20,6 +22,7 @@ HEAD_BYTES = 64 << 10
 UNFINISHED_BYTES = 64 << 20
 """Over all the requests that are still arriving."""
 MOST_WAITING = 10_000
+RESUMED_PER_PASS = 8
 LOG_SECONDS = 60
 
 
@@ -31,6 +34,7 @@ class Intake:
         self._waiting: dict[Connection, None] = {}
         """Idle, or slow to send or to read. The longest waiting is first."""
         self._unfinished = 0
+        self._paused: dict[_Flow, None] = {}
         self._logged_at = -float("inf")
 
     def waits(self, connection: "Connection") -> None:
@@ -54,11 +58,40 @@ class Intake:
             while holders and self._unfinished > UNFINISHED_BYTES * 3 // 4:
                 self._drop(holders.pop(), f"{UNFINISHED_BYTES >> 20} MiB of requests")
 
+    def resume_in_turn(self, flow: "_Flow") -> None:
+        """Large bodies are read a few at a time, so that small requests need not wait."""
+        if not self._paused:
+            asyncio.get_running_loop().call_soon(self._resume)
+        self._paused[flow] = None
+
+    def _resume(self) -> None:
+        for flow in list(islice(self._paused, RESUMED_PER_PASS)):
+            del self._paused[flow]
+            flow.resume_now()
+        if self._paused:
+            asyncio.get_running_loop().call_soon(self._resume)
+
     def _drop(self, connection: "Connection", what: str) -> None:
         if time.monotonic() - self._logged_at > LOG_SECONDS:
             self._logged_at = time.monotonic()
             log.warning("Over %s wait for their clients, so the slowest are closed", what)
         connection.refuse(HTTPStatus.SERVICE_UNAVAILABLE, "Too many requests are arriving slowly.")
+
+
+class _Flow(FlowControl):
+    """uvicorn pauses after each large piece of a body, and resumes when the next is wanted."""
+
+    def __init__(self, transport: asyncio.Transport, intake: Intake) -> None:
+        super().__init__(transport)
+        self._intake = intake
+
+    def resume_reading(self) -> None:
+        if self.read_paused:
+            self._intake.resume_in_turn(self)
+
+    def resume_now(self) -> None:
+        if not self._transport.is_closing():
+            super().resume_reading()
 
 
 class _State(Enum):
@@ -79,6 +112,7 @@ class Connection(HttpToolsProtocol):
 
     def connection_made(self, transport: asyncio.Transport) -> None:  # type: ignore[override]
         super().connection_made(transport)
+        self.flow = _Flow(transport, self._intake)
         self._expect()
 
     def data_received(self, data: bytes) -> None:

@@ -96,6 +96,20 @@ async def test_a_stalled_body_gives_way_to_a_prompt_one(send, hook, chat, intake
     assert chat.calls == [("hook", 9000)] and intake._unfinished == 0
 
 
+async def test_large_bodies_are_read_in_turn_and_a_small_one_does_not_wait(
+    send, hook, chat, intake, monkeypatch
+):
+    monkeypatch.setattr(connections, "RESUMED_PER_PASS", 0)
+    large = [await send(post(hook, 1_000_000, 1_000_000)) for _ in range(3)]
+    await until(lambda: len(intake._paused) == 3)
+    reader, _ = await send(post(hook, 10, 10))
+    assert b" 204 " in await reader.readline() and chat.calls == [("hook", 10)]
+    monkeypatch.setattr(connections, "RESUMED_PER_PASS", 1)
+    for reader, _ in large:
+        assert b" 204 " in await reader.readline()
+    assert chat.calls[1:] == [("hook", 1_000_000)] * 3
+
+
 async def test_the_longest_idle_connection_gives_way(send, intake):
     await until(lambda: not intake._waiting)
     intake._most_waiting = 2
