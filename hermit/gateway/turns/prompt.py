@@ -7,14 +7,14 @@ from functools import partial
 
 from agents.envelope import Envelope
 from agents.states import ANSWERED
-from agents.store import arrivals, turns
+from agents.store import turns
 from agents.store.history import Past, quoted
 from hermit.gateway.answer import Answer
 from hermit.gateway.channels.pool import RunningAgent
 from hermit.gateway.channels.running import RunningChannel
 from hermit.gateway.claim import Claim
 from hermit.gateway.room import Room
-from hermit.gateway.turns import downloads, memory, quotes
+from hermit.gateway.turns import downloads, memory, quotes, speakers
 from hermit.logs import describe
 from hermit.sdk import AgentRequest, ChannelHandle, HistoryEntry, Http, ReceivedFile, Remark, Sender
 from hermit.text import storable
@@ -24,6 +24,7 @@ ALBUM_SECONDS = 1.0
 THREAD_REMARKS = 30
 THREAD_SECONDS = 10
 REMARK_CHARACTERS = 2000
+QUOTE_CHARACTERS = 8000
 
 
 class NothingToAsk(Exception):
@@ -165,21 +166,12 @@ async def _said_before(
     if not remarks:
         return []
     passing = await quotes.passing(claim, [remark for _, remark in remarks])
-    ids = [remark.sender.id for _, remark in remarks]
-    people = await claim.read(arrivals.sender_statuses, turn.channel_id, "person", ids)
-    group = None
-    if envelope.group:
-        found = await claim.read(
-            arrivals.sender_statuses, turn.channel_id, "group", [envelope.group.id]
-        )
-        group = found.get(envelope.group.id)
-    return [
-        f"[{label}: {' '.join(remark.sender.name.split()) or 'Someone'}: "
-        f"{_indented(remark.text[:REMARK_CHARACTERS])}]"
-        for label, remark in remarks
-        if remark in passing
-        and (
-            remark.sender.id == channel.row.account_id
-            or agent.row.hears(people.get(remark.sender.id), group)
-        )
-    ]
+    heard, bot_left_out = await speakers.heard(claim, agent.row, channel.row.account_id, passing)
+    lines = [speakers.BOT_LEFT_OUT] if bot_left_out else []
+    for label, remark in remarks:
+        if remark in heard:
+            most = QUOTE_CHARACTERS if remark is envelope.quoted else REMARK_CHARACTERS
+            text = remark.text if len(remark.text) <= most else f"{remark.text[:most]}…"
+            name = " ".join(remark.sender.name.split()) or "Someone"
+            lines.append(f"[{label}: {name}: {_indented(text)}]")
+    return lines
