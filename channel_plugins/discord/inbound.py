@@ -90,8 +90,9 @@ def channel_of(event: Json) -> str:
 
 
 def read_remark(event: Json, place: Place | None = None) -> Remark:
-    files = [reading.note("File", file["filename"]) for file in _files(event)]
-    return Remark(_author(event), reading.joined([_visible(event, place), *files]))
+    files = tuple(map(_attachment, _files(event)))
+    names = (reading.note("File", file.name) for file in files)
+    return Remark(_author(event), reading.joined([_visible(event, place), *names]), files)
 
 
 def _author(event: Json) -> Sender:

@@ -41,8 +41,9 @@ def translate(event: Json, team: str | None, directory: Directory) -> Message:
     if "attachments" in event and (shares := list(filter(is_shared, event["attachments"] or ()))):
         first, *others = _shared(shares, name_of)
         # A message has one quote, and only one author can be judged for it.
-        theirs = [it.text for it in (first, *others) if it.sender.id == first.sender.id]
-        quoted = Remark(first.sender, "\n\n".join(theirs))
+        theirs = [it for it in (first, *others) if it.sender.id == first.sender.id]
+        their_files = tuple(file for it in theirs for file in it.attachments)
+        quoted = Remark(first.sender, "\n\n".join(it.text for it in theirs), their_files)
         if left_out := len(shares) - len(theirs):
             text = reading.joined([text, f"[Shared messages by others, left out: {left_out}]"])
         own = [it for it in shares if it.get("author_id") == sender.id]
@@ -81,7 +82,8 @@ def read_remarks(event: Json, directory: Directory) -> list[Remark]:
     """An earlier message, after those that it shares."""
     shares = list(filter(is_shared, event.get("attachments") or ()))
     text = reading.joined([_text(event, directory.bot_id, directory.name_of), file_names(event)])
-    return [*_shared(shares, directory.name_of), Remark(_sender(event, directory), text)]
+    own = Remark(_sender(event, directory), text, _attachments(event))
+    return [*_shared(shares, directory.name_of), own]
 
 
 def _sender(event: Json, directory: Directory) -> Sender:
@@ -133,8 +135,12 @@ def _shared(shares: list[Json], name_of: NameOf) -> list[Remark]:
         person, app = item.get("author_id"), item.get("bot_id")
         name = item.get("author_name") or item.get("author_subname") or ""
         author = Sender(person or app or "unknown", name, is_bot=bool(app))
-        remarks.append(Remark(author, Reader(name_of).shared(item)))
+        remarks.append(Remark(author, Reader(name_of).shared(item), _attachments(item)))
     return remarks
+
+
+def _attachments(message: Json) -> tuple[Attachment, ...]:
+    return tuple(map(_attachment, message.get("files") or ()))
 
 
 def _attachment(file: Json) -> Attachment:

@@ -53,13 +53,13 @@ def translate(update: Json, bot: Bot, first_ids: Mapping[int, int]) -> Message |
     quoted, earlier = None, message.get("reply_to_message")
     # Every message in a topic "replies" to the event that opened the topic.
     if earlier and earlier["message_id"] != topic and "forum_topic_created" not in earlier:
-        quoted = Remark(_sender(earlier), _excerpt(message, earlier, bot))
+        quoted = _remark(_sender(earlier), message, earlier, bot)
         mentioned = mentioned or quoted.sender.id == bot.id
         if quoted.sender.id == sender.id and not files:
             files = attachments_of(earlier)
     elif "external_reply" in message or "quote" in message:
         elsewhere = message.get("external_reply", {})
-        quoted = Remark(_author(elsewhere, chat_id, sender), _excerpt(message, elsewhere, bot))
+        quoted = _remark(_author(elsewhere, chat_id, sender), message, elsewhere, bot)
     elif story := message.get("reply_to_story"):
         quoted = Remark(Sender(sender.id, full_name(story["chat"])), reading.note("Story"))
 
@@ -115,15 +115,18 @@ def _author(elsewhere: Json, chat_id: int, sender: Sender) -> Sender:
     return Sender(sender.id, f"{full_name(source)} in another chat")
 
 
-def _excerpt(message: Json, earlier: Json, bot: Bot) -> str:
-    if quote := message.get("quote"):
-        return Reader(bot).read(quote)
-    if part := chosen_part(message, earlier):
-        return part
-    files = [reading.note("File", file.name) for file in attachments_of(earlier)]
+def _remark(author: Sender, message: Json, earlier: Json, bot: Bot) -> Remark:
+    """Its words may be only the part that the reply chose."""
+    content, own = Reader(bot), attachments_of(earlier)
+    names = [reading.note("File", file.name) for file in own]
     unread = unsupported_in(earlier)
     text = reading.joined(
-        [Reader(bot).read(earlier), *files, unread and reading.note("Not readable", unread)]
+        [content.read(earlier), *names, unread and reading.note("Not readable", unread)]
     )
-    origin = earlier.get("forward_origin")
-    return _forwarded(origin, text) if origin else text
+    if quote := message.get("quote"):
+        text = Reader(bot).read(quote)
+    elif part := chosen_part(message, earlier):
+        text = part
+    elif origin := earlier.get("forward_origin"):
+        text = _forwarded(origin, text)
+    return Remark(author, text, own or tuple(content.files))

@@ -11,6 +11,7 @@ from urllib.parse import parse_qsl
 
 from pydantic import AfterValidator, AwareDatetime, BaseModel, Field, ValidationError
 
+from agents.envelope import SENDER_FACTS
 from agents.states import QUEUED, STOPPED
 from agents.store import outcomes
 from agents.store.channels import find_slot
@@ -50,6 +51,10 @@ class SenderIn(Input):
     channel: Id | None = None
     channel_user_id: Annotated[Id, Field(min_length=1)]
     display_name: Name | None = None
+    username: Name | None = None
+    language: Name | None = None
+    email: Name | None = None
+    phone: Name | None = None
 
 
 class MessageIn(Input):
@@ -139,7 +144,8 @@ def _message(session: Session, body: MessageIn, is_group: bool) -> Message:
         # Equal ids from two platforms are two people.
         elsewhere = named.channel not in (None, session.slot.namespace)
         prefix = f"{named.channel}:" if elsewhere else ""
-        sender = Sender(prefix + named.channel_user_id, named.display_name or "")
+        facts = {name: getattr(named, name) or "" for name in SENDER_FACTS}
+        sender = Sender(prefix + named.channel_user_id, named.display_name or "", False, **facts)
     mentioned = body.mentioned is not False
     return Message(
         # Many platforms number messages chat by chat.

@@ -29,14 +29,6 @@ class Group:
     name: str = ""
 
 
-@dataclass(frozen=True, slots=True)
-class Remark:
-    """Something said earlier. It reaches the agent only if its sender may be heard."""
-
-    sender: Sender
-    text: str
-
-
 @dataclass(frozen=True, slots=True, kw_only=True)
 class Attachment:
     """A file still on the platform. `ref` holds what the handle's `download` needs."""
@@ -45,6 +37,15 @@ class Attachment:
     name: str
     media_type: str = "application/octet-stream"
     size: int | None = None
+
+
+@dataclass(frozen=True, slots=True)
+class Remark:
+    """Something said earlier. It reaches the agent only if its sender may be heard."""
+
+    sender: Sender
+    text: str
+    attachments: tuple[Attachment, ...] = field(default=(), compare=False)
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)
@@ -96,7 +97,7 @@ def _check_kinds(message: Message) -> None:
     for party in parties:
         labels += party.id, party.name
     kept: list[object] = [dict(message.address), message.unsupported]
-    for file in message.attachments:
+    for file in (*message.attachments, *(message.quoted.attachments if message.quoted else ())):
         if not isinstance(file.media_type, str) or not isinstance(file.size, int | None):
             raise TypeError("A file's media type must be a string, and its size a whole number.")
         labels.append(file.name)
