@@ -8,7 +8,14 @@ from itertools import takewhile
 from weakref import WeakValueDictionary
 
 from channel_plugins.feishu.api import Api, Json, path
-from channel_plugins.feishu.inbound import quoted_id, read_remark, translate
+from channel_plugins.feishu.inbound import (
+    MALFORMED,
+    Listing,
+    is_abridged,
+    quoted_id,
+    shared,
+    translate,
+)
 from hermit.sdk import (
     Address,
     ApiError,
@@ -18,12 +25,12 @@ from hermit.sdk import (
     Message,
     Names,
     Remark,
+    reading,
     skipping,
 )
 
 LOOKUP_SECONDS = 1.2
 _AS_SENT = {"card_msg_content_type": "user_card_content", "with_sender_name": "true"}
-_UNREADABLE = (LookupError, TypeError, ValueError, AttributeError)
 
 
 class Inbox:
@@ -44,7 +51,7 @@ class Inbox:
         deadline = asyncio.get_running_loop().time() + LOOKUP_SECONDS
         # Without the lock, a message that needs no look-up would overtake one that does.
         async with self._chats.setdefault(message.session, asyncio.Lock()):
-            await self._ctx.receive(await self._completed(message, quoted_id(payload), deadline))
+            await self._ctx.receive(await self._completed(message, payload, deadline))
 
     async def thread_history(self, address: Address) -> Sequence[Remark]:
         query = {
@@ -57,21 +64,31 @@ class Inbox:
         # Listing a group's messages takes a permission that many apps lack.
         with suppress(ApiError):
             items += reversed(await self._items("/im/v1/messages", query))
-        unique = {item["message_id"]: item for item in items}
-        earlier = takewhile(lambda item: item["message_id"] != address["reply_to"], unique.values())
-        remarks = (read_remark(item, self._app_id, self._bot_id) for item in earlier)
-        return [remark for remark in remarks if remark and remark.text]
+        unique = {(item.get("upper_message_id"), item["message_id"]): item for item in items}
+        listing = Listing(list(unique.values()), self._app_id, self._bot_id)
+        earlier = takewhile(
+            lambda item: item["message_id"] != address["reply_to"], listing.messages
+        )
+        return [remark for remark in map(listing.remark, earlier) if remark]
 
-    async def _completed(self, message: Message, parent: str | None, deadline: float) -> Message:
+    async def _completed(self, message: Message, payload: Json, deadline: float) -> Message:
         sender, group, names = message.sender, message.group, self.names
         assert sender
         ids = [party.id for party in (sender, group) if party]
+        if share := shared(payload):
+            ids.append(share[1])
         learning = names.learn(ids, deadline - asyncio.get_running_loop().time())
-        if parent:
-            quoted, _ = await asyncio.gather(self._quotation(parent, deadline), learning)
+        parent, own = quoted_id(payload), message.id if is_abridged(payload) else None
+        if parent or own:
+            fetching = self._fetched(parent, deadline), self._fetched(own, deadline)
+            quoted, whole, _ = await asyncio.gather(*fetching, learning)
         else:
-            quoted = None
+            quoted = whole = None
             await learning
+        if whole:
+            message = replace(message, text=whole.text, unsupported="")
+        elif share:
+            message = replace(message, text=reading.note(share[0], names.of(share[1])))
         return replace(
             message,
             sender=replace(sender, name=names.of(sender.id)),
@@ -88,11 +105,14 @@ class Inbox:
         )
         return "".join(user.get("name", "") for user in found.get("users") or ())
 
-    async def _quotation(self, message_id: str, deadline: float) -> Remark | None:
-        with suppress(ChannelError, TimeoutError, *_UNREADABLE):
+    async def _fetched(self, message_id: str | None, deadline: float) -> Remark | None:
+        if not message_id:
+            return None
+        with suppress(ChannelError, TimeoutError, *MALFORMED):
             async with asyncio.timeout_at(deadline):
                 items = await self._items(path("/im/v1/messages/{}", message_id))
-            return read_remark(items[0], self._app_id, self._bot_id)
+            listing = Listing(items, self._app_id, self._bot_id)
+            return listing.remark(listing.messages[0])
         return None
 
     async def _items(self, where: str, query: Json | None = None) -> list[Json]:

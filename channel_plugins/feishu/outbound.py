@@ -19,6 +19,7 @@ from hermit.sdk import (
     preparing,
     unpasted,
 )
+from hermit.sdk.audio import opus_seconds
 
 IMAGE_BYTES = 10 << 20
 FILE_BYTES = 30 << 20
@@ -101,4 +102,10 @@ class Outbound:
             # One that is refused as an image, such as for its resolution, still goes as a file.
             with suppress(ApiError):
                 return await upload("image", image_type="message")
+        if seconds := opus_seconds(file.data):
+            length = str(round(seconds * 1000))
+            _, voice = await upload(
+                "file", file_type="opus", file_name="voice.opus", duration=length
+            )
+            return "audio", voice
         return await upload("file", file_type="stream", file_name=file.name)

@@ -1,11 +1,12 @@
 """Webhook payloads as Hermit's messages."""
 
 import re
+from collections.abc import Iterator
 from typing import Any
 
 from channel_plugins.github.api import Json
 from channel_plugins.github.markup import Handle
-from hermit.sdk import Account, Group, Message, Remark, Sender, unix_time
+from hermit.sdk import Account, Group, Message, Remark, Sender, reading, unix_time
 
 EVENTS = {
     # The payload's key for what was written, the action that writes it, and its REST path.
@@ -19,6 +20,8 @@ REPOSITORY = r"[A-Za-z0-9_-]+/(?!\.\.?(?![\w.-]))[A-Za-z0-9_.-]+"
 REMARK_CHARACTERS = 1900
 """Hermit keeps 2,000 characters of a remark, so a description is passed on in pieces."""
 DESCRIPTION_PIECES = 4
+
+_VERDICTS = {"approved": "approved", "changes_requested": "changes requested"}
 
 
 def is_wanted(event: Any, action: Any) -> bool:
@@ -42,10 +45,13 @@ class Reader:
         if user["login"].lower() == self._login:
             return Sender(self._bot.id, self._bot.name, is_bot=True)
         # By number, since a login can be given up and taken by someone else.
-        return Sender(str(int(user["id"])), user["login"], is_bot=user.get("type") == "Bot")
+        id, login, is_bot = str(int(user["id"])), user["login"], user.get("type") == "Bot"
+        return Sender(id, login, is_bot, username=login, email=user.get("email") or "")
 
     def remark(self, comment: Json) -> Remark:
         text = self.handle.dropped_from(comment.get("body") or "")
+        if verdict := _VERDICTS.get(comment.get("state", "")):
+            text = reading.joined([text, reading.note("Review", verdict)])
         return Remark(self.sender(comment["user"]), text)
 
     def translate(self, event: str, payload: Json) -> Message | None:
@@ -94,17 +100,39 @@ class Reader:
     def _subject(self, payload: Json, subject: Json, written: Json) -> Json:
         """What the thread is about, in its author's words."""
         kind = "Pull request" if "pull_request" in (*payload, *subject) else "Issue"
-        text = (
-            f"{kind} {payload['repository']['full_name']}#{subject['number']}: {subject['title']}"
-        )
+        name = f"{payload['repository']['full_name']}#{subject['number']}"
+        text = reading.joined([f"{kind} {name}: {subject['title']}", *_facts(subject)])
         if written is not subject:
             text = f"{text}\n\n{subject.get('body') or ''}".replace("\r\n", "\n").strip()
         starts = range(0, len(text), REMARK_CHARACTERS)[:DESCRIPTION_PIECES]
         texts = [text[start : start + REMARK_CHARACTERS] for start in starts]
         if hunk := written.get("diff_hunk"):
-            texts.append(f"The change under review, in {written['path']}:\n{hunk[-1600:]}")
+            texts.append(f"The change under review, in {_place(written)}:\n{hunk[-1600:]}")
         author = self.sender(subject["user"])
-        return {"id": author.id, "name": author.name, "texts": texts}
+        return {"id": author.id, "name": author.name, "is_bot": author.is_bot, "texts": texts}
+
+
+def _facts(subject: Json) -> Iterator[str]:
+    """What the page shows beside the title."""
+    if subject.get("merged_at") or (subject.get("pull_request") or {}).get("merged_at"):
+        yield reading.note("Merged")
+    elif subject.get("state") == "closed":
+        yield reading.note("Closed")
+    elif subject.get("draft"):
+        yield reading.note("Draft")
+    if "head" in subject:
+        yield reading.note("Branches", f"{subject['head']['ref']} into {subject['base']['ref']}")
+    if labels := subject.get("labels"):
+        yield reading.note("Labels", *(label["name"] for label in labels))
+    if people := subject.get("assignees"):
+        yield reading.note("Assigned to", *(person["login"] for person in people if person))
+    if milestone := subject.get("milestone"):
+        yield reading.note("Milestone", milestone["title"])
+
+
+def _place(comment: Json) -> str:
+    lines = reading.joined([comment.get("start_line"), comment.get("line")], "-")
+    return reading.joined([comment["path"], lines], ":")
 
 
 def _time(written: Json) -> str:

@@ -14,9 +14,8 @@ REVIEW_PAGES = 5
 async def history(api: Api, reader: Reader, ctx: ChannelContext, address: Address) -> list[Remark]:
     remarks = []
     if subject := address["subject"]:
-        remarks = [
-            Remark(Sender(subject["id"], subject["name"]), text) for text in subject["texts"]
-        ]
+        author = Sender(subject["id"], subject["name"], subject.get("is_bot", False))
+        remarks = [Remark(author, text) for text in subject["texts"]]
     if address["at"] is None or address["root"] == address["id"]:
         return remarks
     try:
@@ -29,10 +28,7 @@ async def history(api: Api, reader: Reader, ctx: ChannelContext, address: Addres
         for comment in comments
         if comment["id"] != address["id"] and comment["created_at"] <= address["at"]
     ]
-    own = ctx.account and ctx.account.id
-    return (
-        remarks + [it for it in earlier if it.sender.id == own or not it.sender.is_bot][-COMMENTS:]
-    )
+    return remarks + earlier[-COMMENTS:]
 
 
 async def _last_comments(api: Api, address: Address) -> list[Json]:

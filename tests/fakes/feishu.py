@@ -88,6 +88,8 @@ class FakeFeishu(FakeServer):
         self.messages, self.cards, self.files, self.unacknowledged = {}, {}, {}, {}
         self.sockets, self.calls, self.pings, self.acks, self.connections = [], [], [], [], 0
         self._faults, self._uuids = defaultdict(list), {}
+        self.durations = {}
+        """In milliseconds, by the key of each file that was uploaded as Opus."""
         self._ids = itertools.count(1)
 
     def config(self, mode="websocket", **more):
@@ -302,6 +304,9 @@ class FakeFeishu(FakeServer):
         if limit:
             headers = {"x-ogw-ratelimit-limit": "50", "x-ogw-ratelimit-reset": f"{wait:f}"}
             raise Refusal(99991400, "request trigger frequency limit", 429, headers)
+        is_opus = self._content(body).get("file_key") in self.durations
+        if is_opus != (body["msg_type"] == "audio"):
+            raise Refusal(230055, "The type of file upload does not match the type of message.")
         id = f"om_{next(self._ids)}"
         message = {"message_id": id, "chat_id": chat, "message_type": body["msg_type"], **more}
         self.messages[id] = {**message, "content": body["content"], "from": BOT}
@@ -337,14 +342,16 @@ class FakeFeishu(FakeServer):
 
     def _item(self, message, query):
         mine, content = message["from"] == BOT, self._content(message)
+        is_app = mine or message["from"].startswith("cli_")
         if "schema" in content and query.get("card_msg_content_type") != "user_card_content":
             content = {"elements": [[{"tag": "text", "text": "请升级至最新版本客户端"}]]}
         sender = {"id": self.app_id if mine else message["from"]}
-        sender["sender_type"] = "app" if mine else "user"
+        sender["sender_type"] = "app" if is_app else "user"
         if query.get("with_sender_name"):
-            sender["sender_name"] = NAMES[message["from"]]
+            sender["sender_name"] = NAMES.get(message["from"], "")
         return {
             "message_id": message["message_id"],
+            "upper_message_id": message.get("upper_message_id"),
             "msg_type": message["message_type"],
             "sender": sender,
             "body": {"content": json.dumps(content)},
@@ -352,7 +359,12 @@ class FakeFeishu(FakeServer):
         }
 
     def _get(self, query, id):
-        return {"items": [self._item(self._live(id), query)]}
+        """A forward comes with all the messages in it, however deep."""
+        found = [self._live(id)]
+        for upper in found:
+            within = upper["message_id"]
+            found += [m for m in self.messages.values() if m.get("upper_message_id") == within]
+        return {"items": [self._item(message, query) for message in found]}
 
     def _list(self, query):
         found = [m for m in self.messages.values() if m.get("thread_id") == query["container_id"]]
@@ -370,9 +382,12 @@ class FakeFeishu(FakeServer):
         data = form[kind].file.read()
         if not data or len(data) > (10 if kind == "image" else 30) << 20:
             raise Refusal(234006, "The file size exceed the max value.")
-        if form[f"{kind}_type"] not in ("message", "stream"):
+        is_opus = form[f"{kind}_type"] == "opus" and b"OpusHead" in data
+        if not (is_opus or form[f"{kind}_type"] in ("message", "stream")):
             raise Refusal(234001, "Invalid request param.")
         self.files[key := f"{kind}:{form.get('file_name', '')}"] = data
+        if is_opus:
+            self.durations[key] = int(form.get("duration", 0))
         return {f"{kind}_key": key}
 
     def _new_card(self, body):

@@ -66,6 +66,10 @@ class FakeMatrix(FakeServer):
                 return web.json_response({"user_id": BOT, "device_id": "DEVICE"})
             case ("POST", "keys", *_) | ("PUT", "rooms", _, "typing", _):
                 return web.json_response({})
+            case "GET", "", "_matrix", "client", "v1", "media", "config":
+                return web.json_response({"m.upload.size": 1 << 20})
+            case "POST", "", "_matrix", "media", "v3", "upload":
+                return web.json_response({"content_uri": "mxc://example.org/upload"})
             case "GET", "sync":
                 return await self._sync(request.query)
             case "GET", "rooms", _, "state":

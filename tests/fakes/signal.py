@@ -226,7 +226,9 @@ class FakeSignal(FakeServer):
             case "GET", "v1", "devices", number:
                 return self._refusal(number) or web.json_response([{"id": 1}, {"id": 2}])
             case "GET", "v1", "contacts", _:
-                return web.json_response([{"number": PERSON_NUMBER, "uuid": PERSON}])
+                person = {"number": PERSON_NUMBER, "uuid": PERSON, "name": "", "username": ""}
+                profile = {"given_name": "Ada", "lastname": "King"}
+                return web.json_response([person | {"profile": profile}])
             case "PUT", "v1", "typing-indicator", number:
                 self.typing.append(body["recipient"])
                 return self._refusal(number) or web.Response(status=204)

@@ -230,8 +230,8 @@ class FakeWeChat(FakeServer):
             self.files.append((kind, details.get("file_name"), data))
         elif not 0 < len(item["text_item"]["text"]) <= 4000:
             return _INVALID
-        self.sent.append(message)
-        return {"message_id": next(self._ids)}
+        self.sent.append(message | (id := {"message_id": next(self._ids)}))
+        return id
 
     async def _cdn(self, request):
         name = request.query["encrypted_query_param"]

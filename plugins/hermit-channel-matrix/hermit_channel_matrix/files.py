@@ -5,11 +5,13 @@ import re
 from collections.abc import AsyncIterator
 
 from hermit.sdk import Attachment, OutgoingFile, Refused
+from hermit.sdk.audio import opus_seconds
 
 from .api import Api, Json
 
 _ADDRESS = re.compile(r"mxc://([\w\[][\w.:\[\]-]*)/([\w-]+)", re.ASCII)
 _KINDS = {"image": "m.image", "audio": "m.audio", "video": "m.video"}
+_VOICE_NOTE = "org.matrix.msc3245.voice"
 
 
 async def download(api: Api, attachment: Attachment) -> AsyncIterator[bytes]:
@@ -37,12 +39,16 @@ async def upload(api: Api, file: OutgoingFile, *, encrypt: bool) -> Json:
     # Synapse drops the connection of an upload that is too large, which looks like an outage.
     if (limit := await upload_limit(api)) and len(file.data) > limit:
         raise Refused(f"{file.name} is larger than the {limit:,} bytes that the homeserver takes.")
-    content = {
+    content: Json = {
         "msgtype": _KINDS.get(file.media_type.partition("/")[0], "m.file"),
         "body": file.name,
         "filename": file.name,
         "info": {"mimetype": file.media_type, "size": len(file.data)},
     }
+    if seconds := opus_seconds(file.data):
+        length = {"duration": round(seconds * 1000)}
+        content["info"] |= {"mimetype": "audio/ogg", **length}
+        content |= {"msgtype": "m.audio", "org.matrix.msc1767.audio": length, _VOICE_NOTE: {}}
     if not encrypt:
         return content | {"url": await _store(api, file.data, file.media_type)}
     from .crypto import attachments

@@ -4,22 +4,15 @@ import html
 import re
 from urllib.parse import unquote
 
-from hermit.sdk import Attachment, Group, Message, Remark, Sender, unix_time
+from hermit.sdk import Attachment, Group, Message, Remark, Sender, reading, unix_time
 
 from .api import Json
+from .content import FILES, POLLS, own_html, text_of
 from .rooms import Room
 
-_UNSUPPORTED = {
-    "m.sticker": "a sticker",
-    "m.poll.start": "a poll",
-    "org.matrix.msc3381.poll.start": "a poll",
-    "m.call.invite": "a call",
-}
-MESSAGE_TYPES = ["m.room.message", "m.room.encrypted", *_UNSUPPORTED]
+MESSAGE_TYPES = ["m.room.message", "m.room.encrypted", "m.sticker", "m.call.invite", *POLLS]
 
-_FILES = {"m.image", "m.file", "m.audio", "m.video"}
 _PILL = re.compile(r"""<a href=["']https://matrix\.to/#/([^"'?<]+)[^<>]*>([^<]*)</a>""")
-_QUOTE = re.compile(r"\A> (?:\* )?<@.*\n(?:>.*\n)*\n")
 # Clients keep a leading slash for their own commands.
 _COMMAND = re.compile(r"\A!(?=(new|stop)\Z)")
 
@@ -51,8 +44,9 @@ def translate(event: Json, room: Room, bot: str, quoted: Json | None = None) -> 
     """An event that is still encrypted becomes a message that says so."""
     content, related = event["content"], relation(event)
     thread = related["event_id"] if related.get("rel_type") == "m.thread" else None
-    unsupported = _unsupported(event)
-    text, named = _without_mention("" if unsupported else _text(content), content, room, bot)
+    unsupported, sender = _unsupported(event), _sender(event, room)
+    text = "" if unsupported else text_of(event, sender.name)
+    text, named = _without_mention(text, content, room, bot)
     return Message(
         id=event["event_id"],
         session=f"{room.id}/{thread}" if thread else room.id,
@@ -62,28 +56,33 @@ def translate(event: Json, room: Room, bot: str, quoted: Json | None = None) -> 
             "answers": event["event_id"] if thread or not room.is_direct else None,
         },
         text=_COMMAND.sub("/", text),
-        sender=_sender(event, room),
+        sender=sender,
         group=None if room.is_direct else Group(room.id, room.name or room.id),
         mentioned=named or bool(quoted and quoted["sender"] == bot),
         thread=bool(thread),
         quoted=read_remark(quoted, room) if quoted else None,
-        attachments=(_attachment(content),) if content.get("msgtype") in _FILES else (),
+        attachments=_attachments(content),
         unsupported=unsupported,
         sent_at=unix_time(event.get("origin_server_ts"), 1000),
     )
 
 
 def read_remark(event: Json, room: Room) -> Remark | None:
-    body = event["content"].get("body")
-    if not isinstance(body, str):
+    """None for what is deleted, still encrypted or malformed."""
+    content, sender = event["content"], _sender(event, room)
+    try:
+        text, files = text_of(event, sender.name), _attachments(content)
+        if files:
+            text = reading.joined([text, reading.note("File", files[0].name)])
+    except (LookupError, TypeError, AttributeError):
         return None
-    return Remark(_sender(event, room), _QUOTE.sub("", body))
+    return Remark(sender, text, files) if text and isinstance(text, str) else None
 
 
 def _sender(event: Json, room: Room) -> Sender:
     """Bots write notices, which must never be answered."""
-    user = event["sender"]
-    return Sender(user, room.name_of(user), is_bot=event["content"].get("msgtype") == "m.notice")
+    user, is_bot = event["sender"], event["content"].get("msgtype") == "m.notice"
+    return Sender(user, room.name_of(user), is_bot, username=user)
 
 
 def _unsupported(event: Json) -> str:
@@ -91,24 +90,13 @@ def _unsupported(event: Json) -> str:
         return "an encrypted message whose key has not arrived"
     if event["content"].get("msgtype") == "m.key.verification.request":
         return "a verification request"
-    return _UNSUPPORTED.get(event["type"], "")
-
-
-def _text(content: Json) -> str:
-    body: str = content["body"]
-    if "m.relates_to" in content:
-        body = _QUOTE.sub("", body)
-    if content["msgtype"] in _FILES:
-        return "" if content.get("filename", body) == body else body
-    if content["msgtype"] == "m.location":
-        return f"{body} ({content['geo_uri']})"
-    return body
+    return "a call" if event["type"] == "m.call.invite" else ""
 
 
 def _without_mention(text: str, content: Json, room: Room, bot: str) -> tuple[str, bool]:
     """A pill is only its label in the plain body, so the labels come from the HTML."""
-    own_html = str(content.get("formatted_body", "")).rpartition("</mx-reply>")[2]
-    labels = {html.unescape(label) for to, label in _PILL.findall(own_html) if unquote(to) == bot}
+    pills = _PILL.findall(own_html(content))
+    labels = {html.unescape(label) for to, label in pills if unquote(to) == bot}
     listed = bot in (content.get("m.mentions") or {}).get("user_ids", ())
     name = re.escape(room.name_of(bot))
     forms = [rf"\[[^\[\]]*\]\(https://matrix\.to/#/{re.escape(bot)}\)", re.escape(bot)]
@@ -119,12 +107,15 @@ def _without_mention(text: str, content: Json, room: Room, bot: str) -> tuple[st
     return rest.strip(), listed or bool(count)
 
 
-def _attachment(content: Json) -> Attachment:
+def _attachments(content: Json) -> tuple[Attachment, ...]:
+    if content.get("msgtype") not in FILES:
+        return ()
     info, sealed = content.get("info") or {}, content.get("file")
     size = info.get("size")
-    return Attachment(
+    file = Attachment(
         ref={"url": (sealed or content)["url"], "sealed": sealed},
         name=str(content.get("filename") or content["body"]),
         media_type=str(info.get("mimetype") or "application/octet-stream"),
         size=size if isinstance(size, int) else None,
     )
+    return (file,)

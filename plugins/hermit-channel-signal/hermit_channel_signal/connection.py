@@ -47,7 +47,7 @@ class Connection:
         self._service = service
         self._ctx = ctx
         self._gaps = Gaps(ctx)
-        self._inbox = Inbox(service.account, ctx, self._gaps)
+        self._inbox = Inbox(service, ctx, self._gaps)
         self._service_was_up = True
         self._event_at = 0.0
         self._opened_at = 0.0

@@ -1,48 +1,53 @@
 """signal-cli's envelopes as messages."""
 
 from base64 import b64encode
+from collections.abc import Mapping
 
 from hermit.sdk import Attachment, Group, Message, Remark, Sender, unix_time
+from hermit_channel_signal import content
 from hermit_channel_signal.api import Json
 
 QUOTED_CHARACTERS = 200
 _LONG_TEXT = "text/x-signal-plain"
-_UNSUPPORTED = {
-    "sticker": "a sticker",
-    "contacts": "a contact card",
-    "payment": "a payment",
-    "pollCreate": "a poll",
-    "viewOnce": "view-once media",
-}
 
 
-def translate(envelope: Json, account: str) -> Message | None:
+def translate(envelope: Json, account: str, names: Mapping[str, str]) -> Message | None:
     """None for receipts, typing, reactions, edits, group changes and the account's own words."""
-    data = _content(envelope, account)
+    data = _data(envelope, account)
     if not data:
         return None
-    mentions = data.get("mentions") or []
-    text = _with_names(data.get("message") or "", mentions, account)
+
+    def label(mention: Json) -> str:
+        """Its `name` is only the number or UUID again. Our own mention is dropped."""
+        number = mention.get("number")
+        name = names.get(mention.get("uuid", "")) or number or "someone"
+        return "" if number == account else f"@{name}"
+
+    mentions, text = data.get("mentions") or [], content.of_message(data, label)
     files = [] if data.get("viewOnce") else data.get("attachments") or []
-    unsupported = next((what for key, what in _UNSUPPORTED.items() if data.get(key)), "")
+    unsupported = "view-once media" if data.get("viewOnce") else ""
     if not (text or mentions or files or unsupported):
         return None
 
     # The number is hidden by default and can change. The UUID is always the same.
+    number = envelope.get("sourceNumber") or ""
     sender = Sender(
-        envelope.get("sourceUuid") or envelope.get("sourceNumber") or envelope["source"],
-        envelope.get("sourceName") or envelope.get("sourceNumber") or "",
+        envelope.get("sourceUuid") or number or envelope["source"],
+        envelope.get("sourceName") or number,
+        phone=number,
     )
     quote = data.get("quote") or {}
+    quoted = quote and content.of_quote(quote, label)
     answers_us = quote.get("authorNumber") == account
     address: Json = {"to": sender.id}
     group = None
     if info := data.get("groupInfo"):
         address["to"] = "group." + b64encode(info["groupId"].encode()).decode()
+        plain = content.words(data.get("message"), mentions, label)
         address["quote"] = {
             "quote_timestamp": envelope["timestamp"],
             "quote_author": sender.id,
-            "quote_message": text[:QUOTED_CHARACTERS],
+            "quote_message": plain[:QUOTED_CHARACTERS],
         }
         group = Group(address["to"], info.get("groupName") or "")
     return Message(
@@ -53,11 +58,23 @@ def translate(envelope: Json, account: str) -> Message | None:
         sender=sender,
         group=group,
         mentioned=answers_us or any(mention.get("number") == account for mention in mentions),
-        quoted=_remark(quote, account) if quote.get("text") else None,
+        quoted=Remark(_author(quote, account, names), quoted) if quoted else None,
+        # A quote holds only thumbnails, so its files have to be found by this.
+        quoted_id=f"{_author_id(quote)}:{quote['id']}" if quote.get("attachments") else "",
         attachments=tuple(map(_attachment, files)),
         unsupported=unsupported,
         sent_at=server_time(envelope, "serverReceivedTimestamp"),
     )
+
+
+def named_in(envelope: Json, account: str) -> list[str]:
+    """The UUIDs of the others whom it mentions or quotes."""
+    data = _data(envelope, account) or {}
+    people = data.get("mentions") or []
+    if quote := data.get("quote"):
+        author = {"uuid": quote.get("authorUuid"), "number": quote.get("authorNumber")}
+        people = [*people, author, *(quote.get("mentions") or ())]
+    return [each["uuid"] for each in people if each.get("uuid") and each.get("number") != account]
 
 
 def server_time(envelope: Json, key: str) -> float | None:
@@ -65,7 +82,7 @@ def server_time(envelope: Json, key: str) -> float | None:
     return unix_time(envelope.get(key), 1000) or None
 
 
-def _content(envelope: Json, account: str) -> Json | None:
+def _data(envelope: Json, account: str) -> Json | None:
     """Of all that the account's other devices send, only Note to Self is meant for the agent."""
     if envelope.get("sourceNumber") != account:
         return envelope.get("dataMessage")
@@ -73,25 +90,16 @@ def _content(envelope: Json, account: str) -> Json | None:
     return sent if sent.get("destinationNumber") == account else None
 
 
-def _with_names(text: str, mentions: list[Json], account: str) -> str:
-    """A mention is a placeholder in the text, located in UTF-16 units. Ours is dropped."""
-    if not mentions:
-        return text
-    units, pieces, position = text.encode("utf-16-le"), [], 0
-    for mention in sorted(mentions, key=lambda mention: mention["start"]):
-        name = "" if mention.get("number") == account else f"@{mention.get('name') or 'someone'}"
-        pieces += [units[position : 2 * mention["start"]], name.encode("utf-16-le")]
-        position = 2 * (mention["start"] + mention["length"])
-    return b"".join([*pieces, units[position:]]).decode("utf-16-le", "replace").strip()
+def _author(quote: Json, account: str, names: Mapping[str, str]) -> Sender:
+    """Hermit knows the bot by its number."""
+    number, id = quote.get("authorNumber"), _author_id(quote)
+    if number == account:
+        return Sender(account, "Assistant", is_bot=True)
+    return Sender(id, names.get(id) or number or "")
 
 
-def _remark(quote: Json, account: str) -> Remark:
-    number = quote.get("authorNumber")
-    author = quote.get("authorUuid") or number or quote["author"]
-    speaker = (
-        Sender(author, "Assistant", True) if number == account else Sender(author, number or "")
-    )
-    return Remark(speaker, _with_names(quote["text"], quote.get("mentions") or [], account))
+def _author_id(quote: Json) -> str:
+    return str(quote.get("authorUuid") or quote.get("authorNumber") or quote["author"])
 
 
 def _attachment(file: Json) -> Attachment:

@@ -6,8 +6,10 @@ from collections import deque
 from itertools import islice
 
 from hermit.sdk import ChannelContext, Message, StorageError, read_json
+from hermit_channel_signal.api import Service
 from hermit_channel_signal.gaps import Gaps
-from hermit_channel_signal.inbound import translate
+from hermit_channel_signal.inbound import named_in, translate
+from hermit_channel_signal.people import People
 
 STORAGE_RETRY_SECONDS = 1.0
 MAX_HELD = 20_000
@@ -15,8 +17,9 @@ _BATCH = 200
 
 
 class Inbox:
-    def __init__(self, account: str, ctx: ChannelContext, gaps: Gaps) -> None:
-        self._account = account
+    def __init__(self, service: Service, ctx: ChannelContext, gaps: Gaps) -> None:
+        self._account = service.account
+        self._people = People(service)
         self._ctx = ctx
         self._gaps = gaps
         self._held: deque[str | bytes] = deque()
@@ -59,10 +62,12 @@ class Inbox:
             else:
                 await self._arrived.wait()
 
-    def _translate(self, frame: str | bytes) -> Message | None:
+    async def _translate(self, frame: str | bytes) -> Message | None:
         event = read_json(frame)
         if problem := event.get("error") or (event.get("exception") or {}).get("message"):
             self._ctx.notice(f"The service could not receive a message: {problem:.200}")
         envelope = event.get("envelope") or {}
         self._gaps.observe(envelope)
-        return translate(envelope, self._account)
+        if named := named_in(envelope, self._account):
+            await self._people.learn(named)
+        return translate(envelope, self._account, self._people.names)

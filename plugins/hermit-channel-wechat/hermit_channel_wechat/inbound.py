@@ -25,19 +25,26 @@ def translate(event: Json) -> Message | None:
     reference: Json = next((item["ref_msg"] for item in items if item.get("ref_msg")), {})
     quoted_item = reference.get("message_item") or {}
     quoted = _text(quoted_item) or reference.get("title")
+    quoted_id = reference.get("svr_id") or quoted_item.get("msg_id")
     group = Group(event["group_id"]) if event.get("group_id") else None
     return Message(
-        id=f"{sender.id}:{event.get('message_id') or items[0]['msg_id']}",
+        id=reference_to(sender.id, event.get("message_id") or items[0]["msg_id"]),
         session=group.id if group else sender.id,
         text="\n".join(filter(None, map(_text, items))),
         address={"to": sender.id, "context_token": event.get("context_token")},
         sender=sender,
         group=group,
         quoted=Remark(sender, quoted) if quoted else None,
+        quoted_id=reference_to(sender.id, quoted_id) if quoted_id else "",
         attachments=tuple(filter(None, map(_attachment, [*items, quoted_item]))),
         unsupported=next(filter(None, map(_unsupported, items)), ""),
         sent_at=unix_time(event.get("create_time_ms"), 1000),
     )
+
+
+def reference_to(person: str, message_id: int | str) -> str:
+    """The same for a message that was received, one that was sent, and a quote of either."""
+    return f"{person}:{message_id}"
 
 
 def _text(item: Json) -> str:

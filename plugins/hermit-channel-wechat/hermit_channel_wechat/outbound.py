@@ -20,7 +20,7 @@ from hermit.sdk import (
 )
 from hermit_channel_wechat.api import Bot, Json, Throttled
 from hermit_channel_wechat.files import upload
-from hermit_channel_wechat.inbound import FROM_BOT, Item
+from hermit_channel_wechat.inbound import FROM_BOT, Item, reference_to
 
 PART_GAP_SECONDS = 1.0
 """A few messages within a second get the whole bot throttled."""
@@ -44,8 +44,8 @@ class Outbound:
         if message.index:
             await asyncio.sleep(PART_GAP_SECONDS)
         item = {"type": Item.TEXT, "text_item": {"text": message.text}}
-        await self._deliver(message.address, message.key, item)
-        return message.key
+        sent = await self._deliver(message.address, message.key, item)
+        return reference_to(message.address["to"], sent.get("message_id") or message.key)
 
     async def send_file(self, file: OutgoingFile) -> None:
         with preparing():
@@ -69,7 +69,7 @@ class Outbound:
             raise Refused("WeChat lets a bot write only to someone who has written to it.")
         return Destination(person, {"to": person})
 
-    async def _deliver(self, address: Address, key: str, item: Json) -> None:
+    async def _deliver(self, address: Address, key: str, item: Json) -> Json:
         person = address["to"]
         message = {
             "from_user_id": "",
@@ -80,7 +80,7 @@ class Outbound:
             "item_list": [item],
         }
         try:
-            await self._post(message, address.get("context_token"))
+            sent = await self._post(message, address.get("context_token"))
         except Throttled as error:
             raise RateLimited(
                 f"{error} It is limiting the rate, or waiting for this person to write again."
@@ -88,26 +88,26 @@ class Outbound:
         if ticket := self._tickets.pop(person, None):
             with suppress(ChannelError):
                 await self._show(person, ticket, _NOT_TYPING)
+        return sent
 
-    async def _post(self, message: Json, own: str | None) -> None:
+    async def _post(self, message: Json, own: str | None) -> Json:
         """With its own token, then the latest, then none."""
-        if own and await self._accepted(message, own):
-            return
+        if own and (sent := await self._try(message, own)) is not None:
+            return sent
         try:
             latest = await self._state.get(context_key(message["to_user_id"]))
         except StorageError as error:  # The refusal came as a 200, which would count as sent.
             raise RetryLater(str(error)) from None
-        if latest and latest != own and await self._accepted(message, latest):
-            return
-        await self._bot.call("sendmessage", {"msg": message})
+        if latest and latest != own and (sent := await self._try(message, latest)) is not None:
+            return sent
+        return await self._bot.call("sendmessage", {"msg": message})
 
-    async def _accepted(self, message: Json, token: str) -> bool:
-        """A stale token is reported as a rate limit or as an expired session."""
+    async def _try(self, message: Json, token: str) -> Json | None:
+        """None for a stale token, which is reported as a rate limit or as an expired session."""
         try:
-            await self._bot.call("sendmessage", {"msg": {**message, "context_token": token}})
+            return await self._bot.call("sendmessage", {"msg": {**message, "context_token": token}})
         except (Throttled, NeedsSetup):
-            return False
-        return True
+            return None
 
     async def _show(self, person: str, ticket: str, status: int) -> None:
         body = {"ilink_user_id": person, "typing_ticket": ticket, "status": status}

@@ -8,7 +8,7 @@ from hermit.sdk import Account, ChannelContext, Finding, Http, NeedsSetup, Refus
 
 from .api import Api, digits
 from .config import Settings
-from .inbound import objects
+from .content import objects
 from .webhook import PATH
 
 SUBSCRIBED = "The app is subscribed to the business account"

@@ -1,20 +1,9 @@
-from typing import Any
-
 from hermit.sdk import Attachment, Group, Message, Sender, unix_time
 
 from .api import digits
+from .content import MEDIA, Json, objects, text_of, withheld
 
-Json = dict[str, Any]
-
-MEDIA = {"image", "audio", "video", "document"}
 NOT_MESSAGES = {"reaction", "system", "request_welcome", "edit", "revoke"}
-UNREADABLE = {"sticker": "a sticker", "order": "an order"}
-
-
-def objects(parent: Any, key: str) -> list[Json]:
-    """The objects listed under a key. Whatever has another shape is passed over."""
-    items = parent.get(key) if isinstance(parent, dict) else None
-    return [item for item in items if isinstance(item, dict)] if isinstance(items, list) else []
 
 
 def changes(payload: Json) -> list[Json]:
@@ -32,8 +21,8 @@ def translate(event: tuple[Json, Json]) -> Message | None:
     kind = message["type"]
     if kind in NOT_MESSAGES:
         return None
-    phone, user_id, name = _person(change, message)
-    text, context, group = _text(kind, message), message.get("context", {}), message.get("group_id")
+    phone, user_id, sender = _person(change, message)
+    text, context, group = text_of(message), message.get("context", {}), message.get("group_id")
     # Without the plus, Meta may put the business's own country code in front.
     address = {"to": f"+{phone}"} if phone else {"recipient": user_id}
     own_number, mentioned = digits(change["metadata"]["display_phone_number"]), False
@@ -47,18 +36,18 @@ def translate(event: tuple[Json, Json]) -> Message | None:
         session=group or user_id or phone,
         address={"chat": address, "message": message["id"]},
         text=text or "",
-        sender=Sender(user_id or phone, name),
+        sender=sender,
         group=Group(group, "WhatsApp group") if group else None,
         mentioned=mentioned,
         quoted_id=context.get("id", ""),
         sent_at=unix_time(message.get("timestamp")),
         attachments=(_attachment(kind, message[kind]),) if kind in MEDIA else (),
-        unsupported=UNREADABLE.get(kind, "this kind of message") if text is None else "",
+        unsupported=withheld(message) if text is None else "",
     )
 
 
-def _person(change: Json, message: Json) -> tuple[str, str, str]:
-    """Phone number, user id and name. Either of the first two may be empty."""
+def _person(change: Json, message: Json) -> tuple[str, str, Sender]:
+    """With their phone number and user id, either of which may be empty."""
     phone, user_id = message.get("from"), message.get("from_user_id")
     contacts = objects(change, "contacts")
     if phone or user_id:
@@ -75,43 +64,9 @@ def _person(change: Json, message: Json) -> tuple[str, str, str]:
     if not (phone or user_id):
         raise ValueError("The message has no sender.")
     profile = contact.get("profile", {})
-    name = profile.get("name") or profile.get("username") or (phone and f"+{phone}")
-    return phone, user_id, name
-
-
-def _text(kind: str, message: Json) -> str | None:
-    """None if it cannot be put into words."""
-    content: Any = message.get(kind)
-    text: str | None = None
-    if kind == "text":
-        text = content["body"]
-    elif kind in MEDIA:
-        text = content.get("caption") or ""
-    elif kind == "button":
-        text = content["text"]
-    elif kind == "interactive" and content["type"] in ("button_reply", "list_reply"):
-        choice = content[content["type"]]
-        text = _joined(choice["title"], choice.get("description"))
-    elif kind == "location":
-        point = f"{content['latitude']}, {content['longitude']}"
-        text = f"[Location: {_joined(content.get('name'), content.get('address'), point)}]"
-    elif kind == "contacts":
-        text = "\n".join(map(_card, content))
-    return text
-
-
-def _card(card: Json) -> str:
-    details = _joined(
-        card.get("name", {}).get("formatted_name"),
-        card.get("org", {}).get("company"),
-        *(each.get("phone") for each in objects(card, "phones")),
-        *(each.get("email") for each in objects(card, "emails")),
-    )
-    return f"[Contact: {details}]"
-
-
-def _joined(*parts: str | None) -> str:
-    return "; ".join(filter(None, parts))
+    number, username = phone and f"+{phone}", profile.get("username") or ""
+    name = profile.get("name") or username or number
+    return phone, user_id, Sender(user_id or phone, name, username=username, phone=number)
 
 
 def _attachment(kind: str, media: Json) -> Attachment:

@@ -4,16 +4,18 @@ from typing import Any
 from aiohttp import FormData
 
 from hermit.sdk import Address, Destination, Outgoing, OutgoingFile, Refused, preparing
+from hermit.sdk.audio import opus_seconds
 
 from .api import Api, digits
 
 MB = 1_000_000
+AUDIO_BYTES = 16 * MB
 DOCUMENT_BYTES = 100 * MB
-# What WhatsApp shows in the chat itself, and up to what size.
+# What WhatsApp shows in the chat itself, and up to what size. Of Ogg, it plays only Opus.
 INLINE = {
     **dict.fromkeys(("image/jpeg", "image/png"), 5 * MB),
     **dict.fromkeys(("video/mp4", "video/3gpp"), 16 * MB),
-    **dict.fromkeys(("audio/aac", "audio/amr", "audio/mp4", "audio/mpeg", "audio/ogg"), 16 * MB),
+    **dict.fromkeys(("audio/aac", "audio/amr", "audio/mp4", "audio/mpeg"), AUDIO_BYTES),
 }
 DOCUMENTS = (
     "application/pdf",
@@ -22,6 +24,7 @@ DOCUMENTS = (
     "application/vnd.ms-powerpoint",
     "application/vnd.openxmlformats-officedocument.",
 )
+VOICE_NOTE = "audio/ogg; codecs=opus"
 UPLOAD_SECONDS = 120
 
 
@@ -46,6 +49,8 @@ class Outbound:
         with preparing():
             uploaded = await self._api.call("POST", path, data=form, timeout=UPLOAD_SECONDS)
         media = {"id": uploaded["id"]} | ({"filename": file.name} if kind == "document" else {})
+        if media_type == VOICE_NOTE:
+            media["voice"] = True
         await self._post(file.address, file.key, type=kind, **{kind: media})
 
     async def typing(self, address: Address) -> None:
@@ -76,6 +81,8 @@ def _is_group(address: Address) -> bool:
 def _sent_as(file: OutgoingFile) -> tuple[str, str]:
     """The kind of message, and the media type to upload under."""
     media_type = file.media_type.partition(";")[0]
+    if len(file.data) <= AUDIO_BYTES and opus_seconds(file.data):
+        return "audio", VOICE_NOTE
     if len(file.data) <= INLINE.get(media_type, -1):
         return media_type.partition("/")[0], file.media_type
     # Meta refuses to store any other type. The file keeps its name and its bytes.

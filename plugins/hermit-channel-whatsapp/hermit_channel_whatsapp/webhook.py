@@ -4,8 +4,9 @@ from hermit.sdk import ChannelContext, HttpError, Request, Response, require_mat
 
 from .api import signature
 from .config import Settings
+from .content import Json, objects
 from .errors import explain
-from .inbound import Json, changes, objects, translate
+from .inbound import changes, translate
 
 PATH = "/webhook"
 STATUSES = {

@@ -1,7 +1,9 @@
+from unittest.mock import Mock
+
 import pytest
 
 from channel_plugins.feishu import connection, frames, inbox
-from hermit.sdk import NeedsSetup
+from hermit.sdk import NeedsSetup, RetryLater
 from hermit.sdk.testing import until
 from tests.fakes.feishu import GROUP, encode_frame
 
@@ -38,6 +40,16 @@ async def test_pongs_are_health_and_silence_reconnects(channel, feishu, monkeypa
     feishu.answers_pings = False
     await until(lambda: feishu.connections > 1)
     assert "pings" in str(channel.errors[0])
+
+
+async def test_a_ping_that_is_never_answered_is_no_health(channel, feishu, monkeypatch):
+    monkeypatch.setattr(connection, "PONG_SECONDS", 0.01)
+    feishu.answers_pings = False
+    ready = Mock()
+    with pytest.raises(RetryLater, match="stopped answering pings"):
+        await channel.handle.connect(ready)
+    assert ready.call_count == 1  # For opening the socket.
+    await until(lambda: not feishu.sockets)
 
 
 async def test_an_internal_error_is_told_from_a_wrong_secret(channel, feishu):

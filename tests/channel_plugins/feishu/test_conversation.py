@@ -176,7 +176,7 @@ async def test_posts_images_files_and_voice_arrive(hermit, feishu, agent, connec
         ("表.csv", "text/csv", b"sheet"),
         ("voice.ogg", "audio/ogg", b"voice"),
     ]
-    assert feishu.shown()[-1] == "Sorry, I can't read a sticker."
+    assert feishu.shown()[-1] == "You said: [Sticker]"
 
 
 async def test_a_large_picture_goes_as_a_file(hermit, feishu, agent, connect):

@@ -1,11 +1,14 @@
 import asyncio
 import time
+from dataclasses import replace
 
 import pytest
 
 from channel_plugins.feishu import cards
-from hermit.sdk import RetryLater
+from hermit.sdk import OutgoingFile, Refused, RetryLater
+from hermit.sdk.audio import opus_seconds
 from tests.fakes.feishu import ANN, dm
+from tests.support.audio import OPUS
 
 TO = {"chat": dm(ANN)}
 
@@ -69,3 +72,42 @@ async def test_the_sequence_rises_on_a_clock_that_stands_or_went_back(channel, f
             await channel.restart()
         await channel.handle.stream.update(ref, *channel.outgoing(TO, text, preview=True), "")
         assert feishu.shown() == [text]
+
+
+async def test_a_fresh_token_that_is_refused_too_is_tried_later(channel, feishu):
+    feishu.fail("create", 99991663, times=2)
+    [message] = channel.outgoing(TO, "One")
+    with pytest.raises(RetryLater, match="fresh token was refused") as refusal:
+        await channel.handle.send(message)
+    assert not refusal.value.outcome_unknown
+    assert len(feishu.called("create")) == 2 and not feishu.shown()
+    await channel.handle.send(message)
+    assert feishu.shown() == ["One"]
+
+
+async def test_a_message_or_a_streaming_card_is_deleted_and_may_be_gone_already(channel, feishu):
+    [preview] = channel.outgoing(TO, "Card", preview=True)
+    refs = [
+        await channel.handle.stream.start(preview),
+        await channel.handle.send(replace(*channel.outgoing(TO, "Text"), key="other")),
+    ]
+    assert feishu.shown() == ["Card", "Text"]
+    for ref in refs * 2:
+        await channel.handle.delete(TO, ref)
+    assert not feishu.shown() and len(feishu.called("delete")) == 4
+
+
+async def test_any_other_refusal_to_delete_is_raised(channel, feishu):
+    ref = await channel.handle.send(*channel.outgoing(TO, "Text"))
+    feishu.fail("delete", 230009)
+    with pytest.raises(Refused, match="230009"):
+        await channel.handle.delete(TO, ref)
+
+
+@pytest.mark.parametrize(("data", "kind"), [(OPUS, "audio"), (b"OggS, but Vorbis", "file")])
+async def test_opus_goes_as_a_voice_note(channel, feishu, data, kind):
+    file = OutgoingFile(address=TO, name="a.ogg", media_type="audio/ogg", data=data, key="k")
+    await channel.handle.send_file(file)
+    assert [message["message_type"] for message in feishu.sent()] == [kind]
+    assert list(feishu.files.values()) == [data]
+    assert list(feishu.durations.values()) == ([round(opus_seconds(OPUS) * 1000)] * (data is OPUS))

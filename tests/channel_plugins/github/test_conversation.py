@@ -1,11 +1,13 @@
+import re
 import time
 
 import pytest
 
 from channel_plugins.github import api
-from hermit.sdk import HttpResponse, RetryLater
+from channel_plugins.github.inbound import Reader
+from hermit.sdk import Account, HttpResponse, RetryLater
 from hermit.sdk.testing import until
-from tests.fakes.github import ANN, BOB, CI, refusal
+from tests.fakes.github import ANN, BOB, CI, FakeGitHub, refusal
 
 either_identity = pytest.mark.parametrize("app", [False, True], ids=["token", "app"])
 
@@ -24,9 +26,9 @@ async def test_a_mention_is_answered_once_with_the_issue_as_context(
     await until(lambda: len(github.log) == 3)
     assert [turn["status"] for turn in await hermit.finished()] == ["answered"]
     [text] = agent.texts
-    for fact in ("Issue acme/widgets#7: It crashes", "On start", "bob: Same here", "ann: why?"):
+    said = "bob: Same here", f"{CI['login']}: Build passed", "ann: why?"
+    for fact in ("Issue acme/widgets#7: It crashes", "On start", *said):
         assert text.count(fact) == 1
-    assert "Build passed" not in text
     assert github.shown() == ["Ask @\u200bbob or @\u200bhermit"]
 
 
@@ -74,6 +76,29 @@ async def test_openings_and_reviews_can_mention_the_bot(github, connect, hermit)
     assert sorted(reply["number"] for reply in github.replies()) == [1, 2, 3]
 
 
+async def test_a_review_brings_its_verdict_and_what_the_page_shows(github, connect, hermit, agent):
+    await connect()
+    review = {"id": 9, "user": ANN, "submitted_at": "2030-01-01T00:00:00Z"}
+    review |= {"body": "@hermit fix it", "state": "changes_requested"}
+    page = {"draft": True, "head": {"ref": "fix"}, "base": {"ref": "main"}, "assignees": [BOB]}
+    page |= {"labels": [{"name": "bug"}, {"name": "ui"}], "milestone": {"title": "2.0"}}
+    payload = github.payload("submitted", pull_request=github.subject(3, **page), review=review)
+    await github.deliver("pull_request_review", payload)
+    await hermit.finished()
+    assert re.findall(r"\[(?!Earlier)(.*?)]", agent.texts[0]) == [
+        *("Draft", "Branches: fix into main", "Labels: bug, ui", "Assigned to: bob"),
+        *("Milestone: 2.0", "Review: changes requested"),
+    ]
+
+
+def test_a_review_comment_has_its_lines_and_its_writers_login():
+    event, payload = FakeGitHub().write("@hermit why?", review=True)
+    payload["comment"] |= {"start_line": 3, "line": 5}
+    message = Reader(Account("1", "hermit"), is_app=False).translate(event, payload)
+    assert "in main.py:3-5:" in message.address["subject"]["texts"][-1]
+    assert message.sender.username == "ann"
+
+
 @pytest.mark.parametrize(
     ("before", "editor", "turns"), [("why?", ANN, 2), ("@hermit wy?", ANN, 1), ("why?", BOB, 1)]
 )
@@ -104,12 +129,14 @@ async def test_a_long_thread_gives_its_description_and_its_end(github, connect, 
 async def test_a_strangers_issue_and_comments_stay_out(github, connect, hermit, agent):
     await connect(access="private")
     github.write("Ann's comment", ANN)
+    github.write("Build passed", CI)
     await github.say("Just looking", BOB)
     await hermit.set_sender(BOB["id"])
     await github.say("@hermit look", BOB)
     await hermit.finished(2)
     [text] = agent.texts
     assert "Just looking" in text and "Ann's" not in text and "crashes" not in text
+    assert "Build passed" not in text
 
 
 async def test_a_slow_long_answer_gets_a_reaction_and_whole_comments(

@@ -134,7 +134,7 @@ async def test_files_go_both_ways_and_through_the_proxy(hermit, signal, agent, p
 async def test_a_sticker_gets_an_answer(row, hermit, signal):
     await signal.say(None, sticker={"packId": "ab", "stickerId": 1})
     await hermit.finished()
-    assert signal.texts == ["Sorry, I can't read a sticker."]
+    assert signal.texts == ["You said: [Sticker]"]
 
 
 async def test_a_rate_limit_is_waited_out(row, hermit, signal):

@@ -106,3 +106,14 @@ async def test_signing_in_again_keeps_the_conversation(row, hermit, wechat, agen
     await hermit.finished(2)
     assert wechat.texts == ["Late answer", "You said: Two"]
     assert [entry.text for entry in agent.requests[1].history] == ["One", "Late answer"]
+
+
+async def test_a_quote_by_id_finds_the_question_or_the_answer(row, hermit, wechat, agent):
+    agent.will("Sunny")
+    asked = wechat.say("Weather?")
+    await hermit.finished()
+    for id in (asked["message_id"], wechat.sent[0]["message_id"]):
+        wechat.say({"type": 1, "text_item": {"text": "Sure?"}, "ref_msg": {"svr_id": str(id)}})
+    await hermit.finished(3)
+    assert agent.texts[1].startswith("[In reply to") and "Weather?]" in agent.texts[1]
+    assert agent.texts[2].startswith("[In reply to") and "Sunny]" in agent.texts[2]

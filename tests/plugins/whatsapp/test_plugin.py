@@ -19,6 +19,7 @@ from tests.fakes.whatsapp import (
     payload,
     status,
 )
+from tests.support.audio import OPUS
 
 TO_ANN = {"chat": {"to": f"+{ANN.phone}"}}
 
@@ -112,14 +113,31 @@ async def test_either_identifier_is_enough(plugin, post, meta, missing, session,
 
 CARD = {"name": {"formatted_name": "Cy"}, "phones": [{"phone": "+1 650"}], "org": {"company": "Co"}}
 ROW = {"id": "r", "title": "Large", "description": "40 cm"}
+FULL_CARD = {
+    "emails": [{"email": "a@x.test"}],
+    "urls": [{"url": "x.test"}],
+    "addresses": [{"street": "1 Lane", "city": "Leeds"}],
+    "birthday": "1990-01-02",
+}
+FORM = {"name": "flow", "body": "Sent", "response_json": '{"flow_token": "t", "size": "große"}'}
+CALL = {"type": "call_permission_reply", "call_permission_reply": {"response": "accept"}}
+TEA = {"product_retailer_id": "tea", "quantity": 2, "item_price": 3.5, "currency": "EUR"}
+ORDER = {"catalog_id": "7", "text": "By noon", "product_items": [TEA]}
+ORDERED = "| Product | Quantity | Price each |\n| --- | --- | --- |\n| tea | 2 | 3.5 EUR |"
 KINDS = [
     ("button", {"payload": "p", "text": "Yes"}, "Yes", ""),
     ("interactive", {"type": "button_reply", "button_reply": {"id": "b", "title": "No"}}, "No", ""),
     ("interactive", {"type": "list_reply", "list_reply": ROW}, "Large; 40 cm", ""),
-    ("location", {"latitude": 0, "longitude": -1.5, "name": "Sea"}, "[Location: Sea; 0, -1.5]", ""),
-    ("contacts", [CARD], "[Contact: Cy; Co; +1 650]", ""),
-    ("sticker", {"id": "1", "mime_type": "image/webp", "sha256": "0"}, "", "a sticker"),
-    ("unsupported", {"type": "poll_creation"}, "", "this kind of message"),
+    ("interactive", {"type": "nfm_reply", "nfm_reply": FORM}, '[Form: {"size":"große"}]', ""),
+    ("interactive", CALL, "[Answer to a request to call: accept]", ""),
+    ("interactive", {"type": "new"}, "", "this kind of message"),
+    ("location", {"latitude": 0, "longitude": -1.5, "name": "Sea"}, "[Location: Sea, 0, -1.5]", ""),
+    ("contacts", [CARD], "[Contact: Cy, Co, +1 650]", ""),
+    ("contacts", [FULL_CARD], "[Contact: a@x.test, x.test, 1 Lane Leeds, born 1990-01-02]", ""),
+    ("order", ORDER, f"[Order: catalog 7]\n\n{ORDERED}\n\nBy noon", ""),
+    ("sticker", {"id": "1", "mime_type": "image/webp", "sha256": "0"}, "[Sticker]", ""),
+    ("unsupported", {"type": "poll_creation"}, "", "a poll"),
+    ("unsupported", {"type": "new"}, "", "this kind of message"),
 ]
 
 
@@ -127,6 +145,31 @@ KINDS = [
 async def test_other_kinds_become_text_or_are_named(post, kind, content, text, unsupported):
     [received] = await post(incoming(1, content, kind))
     assert (received.text, received.unsupported) == (text, unsupported)
+
+
+AD = {"source_type": "ad", "source_url": "https://fb.me/a", "headline": "Tea", "body": "Half off"}
+PRODUCT = {"catalog_id": "7", "product_retailer_id": "tea"}
+
+
+@pytest.mark.parametrize(
+    ("fields", "origin"),
+    [
+        ({"context": {"forwarded": True}}, "[Forwarded]"),
+        ({"context": {"frequently_forwarded": True}}, "[Forwarded many times]"),
+        ({"context": {"referred_product": PRODUCT}}, "[About a product: tea, catalog 7]"),
+        ({"referral": AD}, "[From an ad: [Tea](https://fb.me/a), Half off]"),
+    ],
+)
+async def test_a_message_says_where_it_comes_from(post, fields, origin):
+    [received] = await post(incoming(1, "True?", **fields))
+    assert received.text == f"{origin}\nTrue?"
+
+
+async def test_a_sender_has_a_number_or_a_username(post):
+    bobs = incoming(2, "Hi", person=BOB)
+    bobs["value"]["contacts"][0]["profile"]["username"] = "bob.b"
+    senders = [message.sender for message in await post(incoming(1, "Hi"), bobs)]
+    assert [(it.phone, it.username) for it in senders] == [(f"+{ANN.phone}", ""), ("", "bob.b")]
 
 
 async def test_in_a_group_it_is_addressed_by_mention_or_reply(plugin, post, meta):
@@ -197,6 +240,7 @@ async def test_pasted_values_are_cleaned(meta):
         ("image/png", 10, "image"),
         ("image/png", 6_000_000, "document"),
         ("audio/mpeg", 10, "audio"),
+        ("audio/ogg", 10, "document"),
         ("application/pdf", 10, "document"),
         ("application/zip", 10, "document"),
     ],
@@ -207,6 +251,15 @@ async def test_a_file_goes_as_what_whatsapp_takes(plugin, meta, media_type, size
     [sent] = meta.sent
     assert len(meta.media[sent[kind]["id"]][0]) == size
     assert sent[kind].get("filename") == ("résumé 1.x" if kind == "document" else None)
+    assert "voice" not in sent[kind]
+
+
+async def test_opus_goes_as_a_voice_note(plugin, meta):
+    file = OutgoingFile(address=TO_ANN, key="k", name="a.opus", media_type="audio/opus", data=OPUS)
+    await plugin.handle.send_file(file)
+    [sent] = meta.sent
+    assert sent["audio"]["voice"] is True
+    assert meta.media[sent["audio"]["id"]] == (OPUS, "audio/ogg; codecs=opus")
 
 
 class Elsewhere(FakeServer):

@@ -1,0 +1,113 @@
+"""A message's HTML as Markdown. It takes linear time on any input, which `html.parser` may not."""
+
+import html
+import re
+from dataclasses import dataclass, field
+
+from hermit.sdk import reading
+
+_TOKEN = re.compile(r"<!--.*?(?:-->|\Z)|<(/?)([a-zA-Z][\w-]*+)([^<>]*+)>|([^<]+|<)", re.DOTALL)
+_ATTRIBUTE = re.compile(r"""(?<![\w-])([\w-]++)=(?:"([^"]*+)"|'([^']*+)'|([^\s"']++))""")
+_SPACE = re.compile(r"[ \t\r\n]+")
+_EMPTY = {"br", "hr", "img"}
+_BLOCKS = {"p", "div", "details", "summary", "blockquote", "pre", "ul", "ol", "table", "hr"}
+_HEADINGS = {f"h{level}": level for level in range(1, 7)}
+_MARKS = {"b": "**", "strong": "**", "i": "*", "em": "*", "del": "~~", "s": "~~", "strike": "~~"}
+_PILL = "https://matrix.to/#/"
+
+
+@dataclass
+class _Node:
+    tag: str
+    attributes: str = ""
+    children: list["_Node | str"] = field(default_factory=list)
+
+    def get(self, name: str) -> str:
+        found = (each for each in _ATTRIBUTE.findall(self.attributes) if each[0] == name)
+        return html.unescape("".join(next(found, ())[1:]))
+
+    def find(self, *tags: str) -> list["_Node"]:
+        """The outermost of them."""
+        nodes = (child for child in self.children if isinstance(child, _Node))
+        return [it for node in nodes for it in ([node] if node.tag in tags else node.find(*tags))]
+
+    def text(self) -> str:
+        if self.tag == "br":
+            return "\n"
+        return "".join(child if isinstance(child, str) else child.text() for child in self.children)
+
+
+def to_markdown(source: str) -> str:
+    return _inside(_parse(source)).strip()
+
+
+def _parse(source: str) -> _Node:
+    """Tags that are nested too deeply are dropped, and their text is kept."""
+    path = [_Node("")]
+    for closing, tag, attributes, text in _TOKEN.findall(source):
+        tag = tag.lower()
+        if text:
+            path[-1].children.append(html.unescape(text))
+        elif closing:
+            if tag in (node.tag for node in path):
+                while path.pop().tag != tag:
+                    pass
+        elif tag and len(path) <= reading.MAX_DEPTH:
+            path[-1].children.append(node := _Node(tag, attributes))
+            if tag not in _EMPTY:
+                path.append(node)
+    return path[0]
+
+
+def _inside(parent: _Node) -> str:
+    blocks: list[str] = []
+    line: list[str] = []
+    for child in parent.children:
+        if isinstance(child, str):
+            starts_line = bool(line) and line[-1] == "\n"
+            line.append(_SPACE.sub(" ", child.lstrip() if starts_line else child))
+        elif child.tag in _BLOCKS or child.tag in _HEADINGS:
+            blocks += "".join(line).strip(), _block(child)
+            line = []
+        else:
+            line.append(_inline(child))
+    if not blocks:
+        return "".join(line)
+    return reading.joined([*blocks, "".join(line).strip()], "\n" if parent.tag == "li" else "\n\n")
+
+
+def _block(node: _Node) -> str:
+    match node.tag:
+        case "hr":
+            return "---"
+        case "pre":
+            named = "".join(code.get("class") for code in node.find("code")[:1])
+            return reading.code_block(node.text().strip("\n"), named.partition("language-")[2])
+        case "ul" | "ol":
+            start = node.get("start")
+            first = int(start) if start.isdecimal() and len(start) < 10 else 1
+            return reading.joined(
+                reading.item(_inside(item).strip(), f"{number}." if node.tag == "ol" else "-")
+                for number, item in enumerate(node.find("li"), first)
+            )
+        case "table":
+            rows = ([_inside(cell) for cell in row.find("th", "td")] for row in node.find("tr"))
+            captions = (it.text() for it in node.find("caption", "tr") if it.tag == "caption")
+            return reading.joined([*captions, reading.table(rows)], "\n\n")
+    text = _inside(node).strip()
+    if node.tag in _HEADINGS:
+        return reading.heading(text, _HEADINGS[node.tag])
+    return reading.quote(text) if node.tag == "blockquote" else text
+
+
+def _inline(node: _Node) -> str:
+    match node.tag:
+        case "br":
+            return "\n"
+        case "img":
+            return reading.note("Image", node.get("alt") or node.get("title"))
+        case "code":
+            return reading.code(node.text())
+        case "a" if not (url := node.get("href")).startswith((f"{_PILL}@", f"{_PILL}%40")):
+            return reading.link(_inside(node), url)
+    return reading.styled(_inside(node), _MARKS.get(node.tag, ""))
