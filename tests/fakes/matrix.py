@@ -11,6 +11,7 @@ from hermit.sdk.testing import FakeServer
 from tests.fakes.limits import Bucket, Limits
 
 BOT, ANN, ROOM = "@bot:example.org", "@ann:example.org", "!room:example.org"
+BOB, GROUP = "@bob:example.org", "!group:example.org"
 PER_USER = Bucket(10, 5)
 
 
@@ -35,6 +36,7 @@ class FakeMatrix(FakeServer):
         self.token = "syt_secret"
         self.timeline, self.sent = [], {}
         self.rooms, self._room_of = {ROOM}, {}
+        self.media = {}
         self.failures = {}
         """A response for the next request whose path has that segment."""
         self._news = asyncio.Event()
@@ -53,6 +55,10 @@ class FakeMatrix(FakeServer):
         self.timeline.append(event)
         self._news.set()
 
+    def store(self, data):
+        self.media[url := f"mxc://example.org/{len(self.media)}"] = data
+        return url
+
     async def handle(self, request):
         if request.headers.get("Authorization") != f"Bearer {self.token}":
             return error(401, "M_UNKNOWN_TOKEN")
@@ -69,12 +75,18 @@ class FakeMatrix(FakeServer):
             case "GET", "", "_matrix", "client", "v1", "media", "config":
                 return web.json_response({"m.upload.size": 1 << 20})
             case "POST", "", "_matrix", "media", "v3", "upload":
-                return web.json_response({"content_uri": "mxc://example.org/upload"})
+                return web.json_response({"content_uri": self.store(await request.read())})
+            case "GET", "", "_matrix", "client", "v1", "media", "download", server, id:
+                return web.Response(body=self.media[f"mxc://{server}/{id}"])
+            case "GET", "rooms", room, "event", id:
+                [event] = [event for event in self.timeline if event["event_id"] == id]
+                return web.json_response(event | {"room_id": room})
             case "GET", "sync":
                 return await self._sync(request.query)
-            case "GET", "rooms", _, "state":
+            case "GET", "rooms", room, "state":
+                users = (BOT, ANN, BOB) if room == GROUP else (BOT, ANN)
                 member = {"type": "m.room.member", "content": {"membership": "join"}}
-                return web.json_response([member | {"state_key": user} for user in (BOT, ANN)])
+                return web.json_response([member | {"state_key": user} for user in users])
             case "PUT", "rooms", _, "send", "m.room.message", transaction:
                 body = await request.read()
                 if len(body) > 65_000:
