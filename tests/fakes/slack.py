@@ -58,6 +58,7 @@ class FakeSlack(FakeServer):
         self.signing_secret, self.client_secret = "signing-secret", "client-secret"
         self.scopes = set(SCOPES)
         self.app_id = APP
+        self.locale = "en-GB"
         self.calls, self.posted, self.uploads, self.acked = [], [], [], []
         self.sockets, self.connections = [], 0
         self.answers_pings = True
@@ -279,7 +280,7 @@ class FakeSlack(FakeServer):
 
     def _users_info(self, user, include_locale=None):
         profile = {"display_name": NAMES.get(user, ""), "phone": "+1555"}
-        locale = {"locale": "en-GB"} if include_locale == "true" else {}
+        locale = {"locale": self.locale} if include_locale == "true" else {}
         return {"user": {"id": user, "name": user, "profile": profile, **locale}}
 
     def _conversations_info(self, channel):
