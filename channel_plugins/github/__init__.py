@@ -28,7 +28,7 @@ async def start(config: GitHubConfig, ctx: ChannelContext) -> ChannelHandle:
         send=outbound.send,
         typing=outbound.typing,
         download=files.download,
-        thread_history=partial(threads.history, api, reader, ctx),
+        thread_history=partial(threads.history, api, reader, files, ctx),
         resolve=outbound.resolve,
         check=lambda: probe(checks.UNCONFIRMED, checks.diagnose(api, catch_up, url)),
         text=TEXT,

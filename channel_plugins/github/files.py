@@ -27,17 +27,22 @@ class Files:
         self._document = re.compile(rf"{uploads}[0-9]+/\w[\w.%+-]*")
 
     async def attach(self, message: Message) -> Message:
-        documents = list(dict.fromkeys(self._document.findall(message.text)))[:MAX_FILES]
+        files, unsupported = await self.linked_in(message.text, message.address)
+        return replace(message, attachments=files, unsupported=unsupported)
+
+    async def linked_in(self, text: str, address: Address) -> tuple[tuple[Attachment, ...], str]:
+        """With what could not be looked up. The address's `source` is where the text stands."""
+        documents = list(dict.fromkeys(self._document.findall(text)))[:MAX_FILES]
         files = [_attachment(URL(url).name, {"url": url}) for url in documents]
         unsupported = ""
-        if f"{self._site}/user-attachments/assets/" in message.text:
-            where = {key: message.address[key] for key in ("repo", "installation", "source")}
+        if f"{self._site}/user-attachments/assets/" in text:
+            where = {key: address[key] for key in ("repo", "installation", "source")}
             try:
                 async with asyncio.timeout(LOOK_UP_SECONDS):
                     files += [_attachment(name, where) for name in await self._images(where)]
             except (ChannelError, TimeoutError):
                 unsupported = "an image"
-        return replace(message, attachments=tuple(files), unsupported=unsupported)
+        return tuple(files), unsupported
 
     async def download(self, attachment: Attachment) -> AsyncIterator[bytes]:
         ref = attachment.ref

@@ -1,21 +1,34 @@
 """What was said in an issue, pull request or review thread before the bot was called."""
 
+import asyncio
+from dataclasses import replace
 from functools import partial
 
 from channel_plugins.github.api import Api, Json, linked_page
+from channel_plugins.github.files import Files
 from channel_plugins.github.inbound import Reader
 from hermit.sdk import Address, ChannelContext, ChannelError, Remark, Sender, pages
 
 COMMENTS = 25
+COMMENTS_WITH_FILES = 5
+"""Each with a picture costs a call."""
 PAGE = 100
 REVIEW_PAGES = 5
 
 
-async def history(api: Api, reader: Reader, ctx: ChannelContext, address: Address) -> list[Remark]:
+async def history(
+    api: Api, reader: Reader, files: Files, ctx: ChannelContext, address: Address
+) -> list[Remark]:
+    async def with_files(remark: Remark, source: str, text: str = "") -> Remark:
+        found, _ = await files.linked_in(text or remark.text, {**address, "source": source})
+        return replace(remark, attachments=found)
+
     remarks = []
     if subject := address["subject"]:
         author = Sender(subject["id"], subject["name"], subject.get("is_bot", False))
         remarks = [Remark(author, text) for text in subject["texts"]]
+        whole = "".join(subject["texts"])
+        remarks[0] = await with_files(remarks[0], f"/issues/{address['number']}", whole)
     if address["at"] is None or address["root"] == address["id"]:
         return remarks
     try:
@@ -24,11 +37,17 @@ async def history(api: Api, reader: Reader, ctx: ChannelContext, address: Addres
         ctx.notice(f"Answered without the earlier comments in {address['repo']}: {error}")
         return remarks
     earlier = [
-        reader.remark(comment)
+        comment
         for comment in comments
         if comment["id"] != address["id"] and comment["created_at"] <= address["at"]
-    ]
-    return remarks + earlier[-COMMENTS:]
+    ][-COMMENTS:]
+    kind = "pulls" if address["root"] else "issues"
+    latest = (
+        with_files(reader.remark(comment), f"/{kind}/comments/{int(comment['id'])}")
+        for comment in earlier[-COMMENTS_WITH_FILES:]
+    )
+    older = map(reader.remark, earlier[:-COMMENTS_WITH_FILES])
+    return [*remarks, *older, *await asyncio.gather(*latest)]
 
 
 async def _last_comments(api: Api, address: Address) -> list[Json]:

@@ -44,6 +44,7 @@ _ROUTES = {
     f"GET {_IN_REPO}/installation": "installation",
     rf"GET {_IN_REPO}/(issues|pulls)/(\d+)/comments": "comments",
     rf"GET {_IN_REPO}/issues/comments/(\d+)": "rendered",
+    rf"GET {_IN_REPO}/issues/(\d+)": "rendered_subject",
     rf"POST {_IN_REPO}/issues/(\d+)/comments": "comment",
     rf"POST {_IN_REPO}/pulls/(\d+)/comments/(\d+)/replies": "comment",
     rf"POST {_IN_REPO}(/issues/\d+|/(?:issues|pulls)/comments/\d+)/reactions": "react",
@@ -283,6 +284,12 @@ class FakeGitHub(FakeServer):
 
     async def _rendered(self, request, id):
         [comment] = [it for it in self.comments if it["id"] == int(id)]
+        return self._render(request, comment)
+
+    async def _rendered_subject(self, request, number):
+        return self._render(request, self.subject(int(number)))
+
+    def _render(self, request, comment):
         if "html" not in request.headers["Accept"]:
             return comment
         paths = [path for path in self._uploads if f"{path.rpartition('/')[0]})" in comment["body"]]
