@@ -50,6 +50,8 @@ def translate(event: Json, bot_id: str, place: Place | None) -> Message | None:
     if place and not (text or files or mentioned):
         return None
     channel = event["channel_id"]
+    if place and opens_post(event):
+        text = titled(place.channel_name(channel), text)
     return Message(
         id=event["id"],
         session=channel,
@@ -63,6 +65,15 @@ def translate(event: Json, bot_id: str, place: Place | None) -> Message | None:
         attachments=tuple(map(_attachment, files)),
         sent_at=unix_time(event.get("timestamp")),
     )
+
+
+def opens_post(event: Json) -> bool:
+    """In a forum, where the question is often in the title alone."""
+    return bool(event["id"] == event["channel_id"])
+
+
+def titled(title: str, text: str) -> str:
+    return reading.joined([reading.heading(title), text])
 
 
 def read_command(event: Json, place: Place | None) -> Message:

@@ -11,7 +11,7 @@ import orjson
 from aiohttp import FormData
 
 from channel_plugins.discord.api import Api, Json
-from channel_plugins.discord.inbound import COMMAND_ANSWERS, SPOKEN, read_remark
+from channel_plugins.discord.inbound import COMMAND_ANSWERS, SPOKEN, opens_post, read_remark, titled
 from hermit.sdk import (
     Address,
     ApiError,
@@ -114,6 +114,9 @@ class Outbound:
             if event["type"] in (*SPOKEN, *COMMAND_ANSWERS, _THREAD_STARTER)
         ]
         remarks = [read_remark(event) for event in said if event]
+        if said and said[0] and opens_post(said[0]):
+            post = await self._api.call("GET", "/channels/{}", address["channel"])
+            remarks[0] = replace(remarks[0], text=titled(post["name"], remarks[0].text))
         return [remark for remark in remarks if remark.text]
 
     async def resolve(self, to: str) -> Destination:

@@ -9,6 +9,7 @@ from .api import Json
 from .formatted import to_markdown
 
 FILES = {"m.image", "m.file", "m.audio", "m.video"}
+GALLERIES = {"m.gallery", "dm.filament.gallery"}
 POLLS = {
     # The type of each event, and the key of the poll in it.
     "m.poll.start": "m.poll",
@@ -21,7 +22,7 @@ _MEANINGFUL = re.compile(r"[^\W_]+|~~|\|")
 
 
 def text_of(event: Json, name: str) -> str:
-    """Without the file that it may carry. `name` is its sender's."""
+    """Without the files that it may carry. `name` is its sender's."""
     content = event["content"]
     if event["type"] in POLLS:
         poll = content[POLLS[event["type"]]]

@@ -7,7 +7,7 @@ from urllib.parse import unquote
 from hermit.sdk import Attachment, Group, Message, Remark, Sender, reading, unix_time
 
 from .api import Json
-from .content import FILES, POLLS, own_html, text_of
+from .content import FILES, GALLERIES, POLLS, own_html, text_of
 from .rooms import Room
 
 MESSAGE_TYPES = ["m.room.message", "m.room.encrypted", "m.sticker", "m.call.invite", *POLLS]
@@ -71,12 +71,11 @@ def read_remark(event: Json, room: Room) -> Remark | None:
     """None for what is deleted, still encrypted or malformed."""
     content, sender = event["content"], _sender(event, room)
     try:
-        text, files = text_of(event, sender.name), _attachments(content)
-        if files:
-            text = reading.joined([text, reading.note("File", files[0].name)])
+        text, files = str.strip(text_of(event, sender.name)), _attachments(content)
+        text = reading.joined([text, *(reading.note("File", file.name) for file in files)])
     except (LookupError, TypeError, AttributeError):
         return None
-    return Remark(sender, text, files) if text and isinstance(text, str) else None
+    return Remark(sender, text, files) if text else None
 
 
 def _sender(event: Json, room: Room) -> Sender:
@@ -108,14 +107,17 @@ def _without_mention(text: str, content: Json, room: Room, bot: str) -> tuple[st
 
 
 def _attachments(content: Json) -> tuple[Attachment, ...]:
-    if content.get("msgtype") not in FILES:
-        return ()
+    if content.get("msgtype") in GALLERIES:
+        return tuple(_attachment(it) for it in content["itemtypes"] if it["itemtype"] in FILES)
+    return (_attachment(content),) if content.get("msgtype") in FILES else ()
+
+
+def _attachment(content: Json) -> Attachment:
     info, sealed = content.get("info") or {}, content.get("file")
     size = info.get("size")
-    file = Attachment(
+    return Attachment(
         ref={"url": (sealed or content)["url"], "sealed": sealed},
         name=str(content.get("filename") or content["body"]),
         media_type=str(info.get("mimetype") or "application/octet-stream"),
         size=size if isinstance(size, int) else None,
     )
-    return (file,)

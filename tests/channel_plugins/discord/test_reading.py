@@ -3,7 +3,7 @@
 import pytest
 
 from channel_plugins.discord.inbound import read_command, read_remark, translate
-from tests.fakes.discord import ANN, GENERAL, THREAD, FakeDiscord, person
+from tests.fakes.discord import ANN, GENERAL, SERVER, THREAD, FakeDiscord, person
 
 server = FakeDiscord()
 
@@ -96,3 +96,17 @@ async def test_an_alert_is_context_in_a_reply_and_a_thread(hermit, discord, agen
     await hermit.finished(2)
     assert all("Monitor: [Embed]" in text and "Host: db1" in text for text in agent.texts)
     assert "Monitor: # Build" in agent.texts[1]
+
+
+@pytest.mark.parametrize("seen", [True, False], ids=["stored", "from history"])
+async def test_a_forum_posts_title_is_read_once(hermit, discord, agent, connect, seen):
+    opening = discord.message("See title", THREAD) | {"id": THREAD}
+    discord.messages[THREAD].append(opening)
+    await connect()
+    if seen:
+        discord.dispatch("MESSAGE_CREATE", opening | {"guild_id": SERVER})
+        await hermit.finished()
+    discord.say(f"{discord.mention} help", THREAD)
+    await hermit.finished(1 + seen)
+    [text] = agent.texts
+    assert "Ann: # plans\n  See title" in text and text.count("See title") == 1

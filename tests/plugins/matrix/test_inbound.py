@@ -90,6 +90,15 @@ def test_each_kind_is_read_in_a_message_and_in_a_quote(kind, content, shown):
     assert translate(event, GROUP, BOT).text == read_remark(event, GROUP).text == shown
 
 
+def test_a_gallery_brings_its_files_and_its_caption():
+    items = [{"itemtype": "m.image", "body": f"{n}.png", "url": f"mxc://a/{n}"} for n in (1, 2)]
+    event = message(1, "Compare", msgtype="dm.filament.gallery", itemtypes=items)
+    said, quoted = translate(event, GROUP, BOT), read_remark(event, GROUP)
+    assert (said.text, quoted.text) == ("Compare", "Compare\n[File: 1.png]\n[File: 2.png]")
+    assert [file.ref["url"] for file in said.attachments] == ["mxc://a/1", "mxc://a/2"]
+    assert quoted.attachments == said.attachments
+
+
 def test_a_quoted_file_is_named_below_its_caption():
     event = message(1, "Sea", msgtype="m.image", filename="a.png", url="mxc://a/b")
     assert read_remark(event, GROUP).text == "Sea\n[File: a.png]"
