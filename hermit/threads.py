@@ -10,16 +10,18 @@ import sys
 import threading
 import time
 from collections.abc import Callable
-from concurrent.futures import ThreadPoolExecutor
+from concurrent.futures import Future, ThreadPoolExecutor, wait
 from types import FrameType
-from typing import TypeVar
+from typing import Any, TypeVar
 
 T = TypeVar("T")
 
 FILE_THREADS = 8
 EXIT_SECONDS = 2.0
+GIVE_WAY_SECONDS = 0.1
 
 _files = ThreadPoolExecutor(FILE_THREADS, "hermit-files")
+_urgent: set[Future[Any]] = set()
 
 
 async def run_in(pool: ThreadPoolExecutor, function: Callable[..., T], *arguments: object) -> T:
@@ -30,6 +32,23 @@ async def run_in(pool: ThreadPoolExecutor, function: Callable[..., T], *argument
 
 async def run_file_io(function: Callable[..., T], *arguments: object) -> T:
     return await run_in(_files, function, *arguments)
+
+
+async def run_urgently(
+    pool: ThreadPoolExecutor, function: Callable[..., T], *arguments: object
+) -> T:
+    """For many round trips, each of which would wait for the GIL behind threads that compute."""
+    _urgent.add(work := pool.submit(function, *arguments))
+    try:
+        return await asyncio.wrap_future(work)
+    finally:
+        _urgent.discard(work)
+
+
+def give_way() -> None:
+    """A thread that computes calls this now and then."""
+    if _urgent:
+        wait(_urgent.copy(), GIVE_WAY_SECONDS)
 
 
 def exit_soon() -> None:

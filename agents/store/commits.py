@@ -17,6 +17,7 @@ from typing import Any, NamedTuple, TypeVar
 from agents.store.transactions import Key, Postgres, Sqlite, Transaction, connect
 from hermit.logs import describe
 from hermit.sdk import StorageError
+from hermit.threads import run_urgently
 
 log = logging.getLogger("hermit.store")
 
@@ -140,7 +141,7 @@ class Store:
         transaction = self._transaction
         if isinstance(transaction, Postgres):
             batch.sort(key=lambda write: (_LOCK_ORDER[type(write.key)], write.key))
-            return await in_thread(self._thread, _apply_and_commit, transaction, batch)
+            return await run_urgently(self._thread, _apply_and_commit, transaction, batch)
         # SQLite's statements take microseconds, and in a thread each would fight for the GIL.
         # Only waiting for the lock and for the disk leaves the event loop.
         try:

@@ -1,7 +1,7 @@
 """Renders Markdown without holding the event loop, and without long texts delaying short ones.
 
 A thread alone would not do: while it computes, the loop waits for the GIL after every system call.
-So a thread renders for a moment, and then waits until the loop has made a pass.
+So a thread renders for a moment, and then waits for a commit and for a pass of the loop.
 """
 
 import asyncio
@@ -17,6 +17,7 @@ from typing import TypeVar
 
 from hermit.sdk import markup
 from hermit.sdk.markup import Part, TextFormat, effort
+from hermit.threads import give_way
 
 T = TypeVar("T")
 
@@ -65,6 +66,7 @@ def giving_way(
             return
         if unwanted():
             raise asyncio.CancelledError
+        give_way()
         passed, before = SimpleQueue[float](), _slice.loop_cpu
         loop.call_soon_threadsafe(lambda: passed.put(time.thread_time()))
         with suppress(Empty):

@@ -2,9 +2,11 @@
 
 import asyncio
 import threading
+from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
+from hermit import threads
 from hermit.gateway import rendering
 from hermit.orm import run_orm
 from hermit.sdk.markup import Markup, TextFormat, render
@@ -60,6 +62,23 @@ async def test_long_texts_delay_no_shorter_one_and_no_file(held):
     assert await run_file_io(len, "file") == 4
     for task in long:
         task.cancel()
+
+
+async def test_a_thread_gives_way_to_a_commit(monkeypatch):
+    def wait(futures, seconds, wait=threads.wait):
+        waiting.set()
+        wait(futures)
+
+    monkeypatch.setattr(threads, "wait", wait)
+    markup, waiting, committed = Watched(), threading.Event(), threading.Event()
+    with ThreadPoolExecutor(1) as store:
+        commit = asyncio.create_task(threads.run_urgently(store, committed.wait, 30))
+        task = asyncio.create_task(rendering.render(LONG, markup.format))
+        await until(lambda: waiting.is_set() or task.done())
+        rendered_meanwhile = len(markup.threads)
+        committed.set()
+        await commit
+    assert await task and rendered_meanwhile == 0
 
 
 async def test_a_thread_goes_on_only_after_a_pass_of_the_loop(monkeypatch):
