@@ -45,6 +45,15 @@ def converse(request: AgentRequest, remote: Remote) -> AgentEvents:
     return _Turn(request, remote).run(Pause.load(request.memory))
 
 
+def question(request: AgentRequest) -> str:
+    """The stored pause's question, if there is one. It now counts as asked by this turn."""
+    if (pause := Pause.load(request.memory)) is None:
+        return ""
+    pause.turn_id = request.turn_id
+    pause.store(request.memory)
+    return pause.prompt(request)
+
+
 class _Turn:
     def __init__(self, request: AgentRequest, remote: Remote) -> None:
         self._request = request
@@ -67,11 +76,7 @@ class _Turn:
                 yield event
 
     def _closing(self, spoke: bool) -> str:
-        if pause := Pause.load(self._memory):
-            pause.turn_id = self._request.turn_id
-            pause.store(self._memory)
-            return pause.prompt(self._request)
-        return "" if spoke else self._otherwise
+        return question(self._request) or ("" if spoke else self._otherwise)
 
     async def _decide(self, pause: Pause) -> AgentEvents:
         request = self._request

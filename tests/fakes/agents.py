@@ -22,6 +22,7 @@ from starlette.applications import Starlette
 from starlette.requests import Request
 from starlette.responses import JSONResponse, Response, StreamingResponse
 
+from hermit.sdk.testing import until
 from tests.fakes.model import CUT, ENDLESS, FILLER
 
 KEY = "key-0123456789abcdef"
@@ -172,6 +173,14 @@ class AgUiAgent(AsgiServer):
         yield core.RunFinishedEvent(**run)
 
 
+class _Tasks(InMemoryTaskStore):
+    last_state = None
+
+    async def save(self, task, context):
+        await super().save(task, context)
+        self.last_state = task.status.state
+
+
 class A2AAgent(AsgiServer, AgentExecutor):
     """Other steps are async functions of the `TaskUpdater`; one that comes last ends the task."""
 
@@ -195,7 +204,8 @@ class A2AAgent(AsgiServer, AgentExecutor):
             protocol_binding=self.binding,
             protocol_version=self.version,
         )
-        handler = self._handler = DefaultRequestHandler(self, InMemoryTaskStore(), self.card)
+        self._store = _Tasks()
+        handler = self._handler = DefaultRequestHandler(self, self._store, self.card)
         old = self.version == "0.3"
         if self.binding == "JSONRPC":
             routes = create_jsonrpc_routes(handler, "/rpc", enable_v0_3_compat=old)
@@ -207,6 +217,9 @@ class A2AAgent(AsgiServer, AgentExecutor):
         await super().__aexit__(*exc)
         # A task left waiting can deadlock whichever thread collects it as garbage.
         await self._handler.aclose()
+
+    async def leaves(self, state):
+        await until(lambda: self._store.last_state != state)
 
     async def execute(self, context, event_queue):
         self.requests.append(context.message)

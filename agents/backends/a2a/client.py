@@ -1,45 +1,41 @@
-"""One turn with an A2A agent: send, follow the task, and cancel it if the turn ends first."""
+"""One turn with an A2A agent: which task its message belongs to, and what is sent."""
 
-import asyncio
-from collections.abc import AsyncGenerator
-from contextlib import aclosing, suppress
-from typing import cast
+from contextlib import aclosing
 
 import httpx2
 from a2a.client import Client, ClientConfig, ClientFactory
 from a2a.types import (
-    CancelTaskRequest,
     GetTaskRequest,
     Message,
     Part,
     Role,
-    SendMessageRequest,
-    StreamResponse,
     Task,
+    TaskState,
 )
 from a2a.utils.errors import A2AError
 from google.protobuf.json_format import ParseError
 
 from agents.backends import bridge, conversation, resuming, thinking, wire
-from agents.backends.a2a import A2AConfig, adk, card
+from agents.backends.a2a import A2AConfig, adk, card, tasks, timestamps
 from agents.backends.a2a.replies import WAITING, Reply
 from agents.backends.questions import Pause
-from hermit.sdk import AgentEvents, AgentRequest, Failed, Http, RetryLater
-
-CANCEL_SECONDS = 2
-FIRST_POLL_SECONDS = 0.1
-LONGEST_POLL_SECONDS = 2.0
+from hermit.sdk import AgentEvents, AgentRequest, Completed, Failed, Http, RetryLater, Text
 
 
 async def run(config: A2AConfig, request: AgentRequest, http: Http) -> AgentEvents:
     headers = wire.authorization(config.api_key, config.api_key_header)
-    options = ClientConfig(
-        httpx_client=bridge.client(http, headers), supported_protocol_bindings=card.BINDINGS
-    )
+    bridged = bridge.client(http, headers)
+    bridged.event_hooks["response"].append(timestamps.mend)
+    options = ClientConfig(httpx_client=bridged, supported_protocol_bindings=card.BINDINGS)
     client = ClientFactory(options).create(await card.recent(config, http))
     try:
-        context = _Context(client, request, await _waiting_task(client, request.memory.get("task")))
-        async with aclosing(resuming.converse(request, context)) as events:
+        task = await _task(client, request.memory.get("task"))
+        said = request.memory.get("said_before_sign_in")
+        if task and said is not None and task.status.state != TaskState.TASK_STATE_AUTH_REQUIRED:
+            events = _catch_up(client, request, task, said)
+        else:
+            events = resuming.converse(request, _Context(client, request, _if_waiting(task)))
+        async with aclosing(events):
             async for event in events:
                 yield event
     except A2AError as error:
@@ -48,6 +44,32 @@ async def run(config: A2AConfig, request: AgentRequest, http: Http) -> AgentEven
     except (ParseError, AttributeError, LookupError, SystemError, TypeError, ValueError) as error:
         # The library lets these through from whatever it cannot read.
         yield Failed(f"The agent sent a malformed answer: {wire.quote(error)}")
+
+
+async def _catch_up(
+    client: Client, request: AgentRequest, task: Task, said: dict[str, str]
+) -> AgentEvents:
+    """What a task did after its sign-in, and then the answer to this message."""
+    reply = Reply.after(task, said)
+    async with aclosing(thinking.separated(tasks.rest(client, reply, task))) as events:
+        async for event in events:
+            if event.type == "failed":
+                request.note(f"After the sign-in: {event.details}")
+                yield Text("\n\nWhat you signed in for could not be done.")
+            elif event.type != "completed":
+                yield event
+    tasks.remember(request, reply)
+    if reply.waiting:
+        # The sender has not seen its new question, so this message is no answer to it.
+        request.note("The message was not passed on, since the task has a new question.")
+        if question := resuming.question(request):
+            yield Text(f"\n\n{question}")
+        yield Completed()
+        return
+    yield Text("\n\n")
+    async with aclosing(resuming.converse(request, _Context(client, request, None))) as events:
+        async for event in events:
+            yield event
 
 
 class _Context:
@@ -87,7 +109,7 @@ class _Context:
 
     async def waits(self) -> bool:
         task_id = self._request.memory.get("task")
-        self._waiting = self._waiting or await _waiting_task(self._client, task_id)
+        self._waiting = self._waiting or _if_waiting(await _task(self._client, task_id))
         return self._waiting is not None
 
     def abandon(self) -> None:
@@ -95,66 +117,23 @@ class _Context:
 
     def _run(self, message: Message, resumed: Task | None) -> AgentEvents:
         self._waiting = None
-        return thinking.separated(_follow(self._client, self._request, message, resumed))
+        return thinking.separated(tasks.follow(self._client, self._request, message, resumed))
 
 
-async def _follow(
-    client: Client, request: AgentRequest, message: Message, resumed: Task | None
-) -> AgentEvents:
-    reply = Reply(resumed)
-    message.task_id = reply.task_id
-    question = SendMessageRequest(message=message)
-    # Without streaming, a task can be cancelled only if its id comes back at once.
-    question.configuration.return_immediately = resumed is None
-    try:
-        updates = cast(AsyncGenerator[StreamResponse, None], client.send_message(question))
-        async with aclosing(updates):
-            async for update in updates:
-                for event in reply.read(update):
-                    yield event
-                # A resumed task's first snapshot may still say that it waits.
-                if reply.settled and not (reply.waiting and update.HasField("task")):
-                    break
-        pause = FIRST_POLL_SECONDS
-        while reply.task_id and not reply.settled:
-            await asyncio.sleep(pause)
-            pause = min(pause * 1.5, LONGEST_POLL_SECONDS)
-            for event in reply.snapshot(await client.get_task(GetTaskRequest(id=reply.task_id))):
-                yield event
-    finally:
-        if reply.task_id and not reply.settled:
-            with suppress(Exception):
-                async with asyncio.timeout(CANCEL_SECONDS):
-                    await client.cancel_task(CancelTaskRequest(id=reply.task_id))
-    if reply.settled:
-        for event in reply.end():
-            if event.type == "completed":
-                _remember(request, reply)
-            yield event
-
-
-def _remember(request: AgentRequest, reply: Reply) -> None:
-    memory, pause = request.memory, reply.pause()
-    # The agent names the context; only one that does not is given a name.
-    known = memory.get("context") or conversation.opaque_id(request.session)
-    memory["context"] = reply.context_id or known
-    memory["task"] = reply.task_id if pause or (reply.waiting and not reply.awaits_call) else None
-    memory.pop("pause", None)
-    if pause:
-        pause.store(memory)
-
-
-async def _waiting_task(client: Client, task_id: str | None) -> Task | None:
-    """The task that asked a question in the last turn, if it still waits for the answer."""
+async def _task(client: Client, task_id: str | None) -> Task | None:
+    """The task that was left waiting in the last turn."""
     if not task_id:
         return None
     try:
-        task = await client.get_task(GetTaskRequest(id=task_id))
+        return await client.get_task(GetTaskRequest(id=task_id))
     except A2AError as error:
         if _failure(error).retryable:
             raise
         return None  # not every server says "not found" for a task that it has forgotten
-    return task if task.status.state in WAITING else None
+
+
+def _if_waiting(task: Task | None) -> Task | None:
+    return task if task and task.status.state in WAITING else None
 
 
 async def _parts(request: AgentRequest) -> list[Part]:

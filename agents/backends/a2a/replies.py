@@ -19,6 +19,8 @@ _FAILURES = {
     TaskState.TASK_STATE_CANCELED: "The agent's task was cancelled",
 }
 _UNANSWERABLE = "I'm waiting for something that can't be given in this chat."
+_WRITE_AGAIN = "Write to me when that is done."
+_SIGN_IN = "sign-in"
 _SETTLED = (TaskState.TASK_STATE_COMPLETED, *_FAILURES, *WAITING)
 
 
@@ -42,6 +44,17 @@ class Reply:
             self._status, self._speaking = TaskStatus(), None
             self._progress, self._results = None, []
 
+    @classmethod
+    def after(cls, task: Task, said: dict[str, str]) -> "Reply":
+        """For what a task has added since an earlier reply, whose `said()` is given."""
+        known = [artifact for artifact in task.artifacts if _key(artifact) in said]
+        reply = cls(Task(id=task.id, artifacts=known))
+        reply._texts = {key: [text] for key, text in said.items()}
+        return reply
+
+    def said(self) -> dict[str, str]:
+        return {key: "".join(pieces) for key, pieces in self._texts.items()}
+
     @property
     def settled(self) -> bool:
         return self._status.state in _SETTLED
@@ -54,6 +67,15 @@ class Reply:
     def awaits_call(self) -> bool:
         """It waits for a function's response, so text cannot continue it."""
         return self.waiting and any(map(adk.is_call, self._status.message.parts))
+
+    @property
+    def awaits_sign_in(self) -> bool:
+        """It may get its credential by another way, and go on with no further message."""
+        return self._status.state == TaskState.TASK_STATE_AUTH_REQUIRED and not self.awaits_call
+
+    @property
+    def _unanswered(self) -> bool:
+        return self._speaking in (None, _SIGN_IN)
 
     def pause(self) -> Pause | None:
         return adk.pause(self._status.message.parts) if self.waiting else None
@@ -74,7 +96,10 @@ class Reply:
             change = update.status_update
             self.task_id, self.context_id = change.task_id, change.context_id
             self._status = change.status
-            if not self.settled and (progress := _text(change.status.message.parts)):
+            if self.awaits_sign_in:
+                self._progress = None
+                yield from self._parts(_SIGN_IN, change.status.message.parts)
+            elif not self.settled and (progress := _text(change.status.message.parts)):
                 if _answer(change.status.message.parts):
                     self._progress = change.status.message
                 yield Thinking(progress)
@@ -92,18 +117,21 @@ class Reply:
             reason = wire.quote(_text(_answer(parts)))
             yield Failed(f"{failure}: {reason or 'it gave no reason.'}")
             return
-        if self.waiting or self._speaking is None:
+        if self.awaits_sign_in:
+            yield from self._parts(_SIGN_IN, parts)
+            yield Text(f"\n\n{_WRITE_AGAIN}")
+        elif self.waiting or self._unanswered:
             yield from self._parts("status", parts)
-        if self._speaking is None and self._progress and not _answer(parts):
+        if self._unanswered and self._progress and not _answer(parts):
             yield from self._parts("status", self._progress.parts)
         if self.awaits_call and not self.pause():
             yield from self._parts("call", [Part(text=_UNANSWERABLE)])
-        elif self._speaking is None and self._results and not self.waiting:
+        elif self._unanswered and self._results and not self.waiting:
             yield Text(_text(self._results))
         yield Completed()
 
     def _artifact(self, artifact: Artifact, append: bool) -> Iterator[AgentEvent]:
-        return self._parts(f"artifact {artifact.artifact_id}", artifact.parts, append)
+        return self._parts(_key(artifact), artifact.parts, append)
 
     def _parts(self, key: str, parts: Sequence[Part], append: bool = False) -> Iterator[AgentEvent]:
         thought = _text(filter(adk.is_thought, parts))
@@ -132,6 +160,10 @@ class Reply:
                 if (key, file) not in self._files:
                     self._files.add((key, file))
                     yield file
+
+
+def _key(artifact: Artifact) -> str:
+    return f"artifact {artifact.artifact_id}"
 
 
 def _answer(parts: Iterable[Part]) -> list[Part]:

@@ -2,20 +2,18 @@
 
 import re
 import uuid
-from collections import Counter
-from collections.abc import Sequence
 from contextlib import aclosing
 from typing import Any
 
 from ag_ui import core
 
 from agents.backends import conversation, resuming, thinking, wire
-from agents.backends.ag_ui import AgUiConfig, interrupts, langgraph
+from agents.backends.ag_ui import AgUiConfig, history, interrupts, langgraph
 from agents.backends.ag_ui.calls import Calls
 from agents.backends.ag_ui.replies import Reply
 from agents.backends.questions import Pause
 from agents.backends.sse import event_batches
-from hermit.sdk import AgentEvents, AgentRequest, HistoryEntry, Http, Refused, Retrying
+from hermit.sdk import AgentEvents, AgentRequest, Http, Refused, Retrying
 
 _WANTS_RESUME = re.compile(r"(?<![a-z])(interrupts?|resume)(?![a-z])", re.IGNORECASE)
 
@@ -57,6 +55,7 @@ class _Thread:
     def abandon(self) -> None:
         """A thread takes nothing else while it is interrupted, and may replay an earlier answer."""
         self._memory.update(thread=str(uuid.uuid4()), thread_is_new=True)
+        self._memory.pop("exchanges", None)
 
     async def _run(self, pause: Pause | None) -> AgentEvents:
         body = (await self._input(pause)).model_dump_json(by_alias=True).encode()
@@ -81,6 +80,8 @@ class _Thread:
                     for event in reply.read(wire.parse(data)) if data.startswith(b"{") else ():
                         if event.type == "completed":
                             await wire.wait_for_end(response)
+                            as_text = not (pause or self._request.files)
+                            history.remember(self._request, as_text, reply.answer_id)
                         yield event
 
     async def _input(self, pause: Pause | None) -> core.RunAgentInput:
@@ -106,28 +107,14 @@ class _Thread:
         calls, answers = (pause.resume["messages"], pause.answers) if pause else ([], {})
         # After the calls, a message would be a new prompt. A yes or no is never sent as one.
         with_text = not calls and all(isinstance(each, str) for each in answers.values())
-        history = request.history
         if keeps_history and not self._memory.get("thread_is_new"):
-            history = request.unseen if with_text else ()
-        scope = request.turn_id if keeps_history else request.session
+            messages = history.unseen(request) if with_text else []
+        else:
+            messages = history.whole(request)
         if not with_text:
-            return _identified(history, scope) + ([] if keeps_history else calls)
-        messages = _identified((*history, HistoryEntry("user", request.text)), scope)
-        if request.files:
-            messages[-1].content = await _parts(request)
-        return messages
-
-
-def _identified(entries: Sequence[HistoryEntry], scope: str) -> list[Any]:
-    messages: list[Any] = []
-    repeats = Counter[HistoryEntry]()
-    for entry in entries:
-        # Servers merge messages by id, so one that is sent again must keep its id.
-        repeats[entry] += 1
-        message_id = conversation.opaque_id(scope, entry, repeats[entry])
-        kind = core.UserMessage if entry.role == "user" else core.AssistantMessage
-        messages.append(kind(id=message_id, content=entry.text))
-    return messages
+            return messages + ([] if keeps_history else calls)
+        content = await _parts(request) if request.files else request.text
+        return [*messages, core.UserMessage(id=history.question_id(request), content=content)]
 
 
 async def _parts(request: AgentRequest) -> list[Any]:

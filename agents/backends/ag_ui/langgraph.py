@@ -21,6 +21,13 @@ _REASONS = ("confirmation", "input_required", "tool_call")
 _RESTATED_CALL = re.compile(r"\s*^Tool: .*\nArgs: .*\Z", re.MULTILINE)
 
 
+def is_its_event(event: dict[str, Any]) -> bool:
+    match event:
+        case {"type": "RAW", "event": {"metadata": {"langgraph_node": _}}}:
+            return True
+    return event.get("name") == EVENT
+
+
 def interrupts(events: list[dict[str, Any]], outcome: list[core.Interrupt]) -> list[core.Interrupt]:
     """The run's interrupts. By default the adapter sends them only as custom events."""
     custom = [_from_event(event, number) for number, event in enumerate(events)]

@@ -40,7 +40,11 @@ class Reply:
         """Messages that are not the agent's words to the user."""
         self._open = ""
         self._speaking: str | None = None
-        self._snapshot_answer = ""
+        self._snapshot_answer: core.AssistantMessage | None = None
+
+    @property
+    def answer_id(self) -> str | None:
+        return self._snapshot_answer.id if self._snapshot_answer else self._speaking
 
     def read(self, given: dict[str, Any]) -> Iterator[AgentEvent]:
         kind = str(given.get("type"))
@@ -50,6 +54,8 @@ class Reply:
             if len(self._interrupt_events) > MAX_INTERRUPTS:
                 raise Refused(f"The agent asked over {MAX_INTERRUPTS} questions at once.")
         if kind not in _KNOWN:
+            if "langgraph" not in self._memory and langgraph.is_its_event(given):
+                self._memory["langgraph"] = True
             return
         try:
             event = _EVENT.validate_python(given)
@@ -84,7 +90,7 @@ class Reply:
             case core.MessagesSnapshotEvent(messages=[*_, last]):
                 self._calls.take_snapshot(event.messages)
                 if isinstance(last, core.AssistantMessage) and not last.subagent_run_id:
-                    self._snapshot_answer = last.content or ""
+                    self._snapshot_answer = last if last.content else None
             case core.StateSnapshotEvent():
                 self._state = event.snapshot
             case core.StateDeltaEvent():
@@ -122,7 +128,7 @@ class Reply:
             yield Failed("The agent's run was cancelled.")
             return
         if self._speaking is None and self._snapshot_answer:
-            yield self._say("snapshot", self._snapshot_answer)
+            yield self._say("snapshot", self._snapshot_answer.content or "")
         self._check_state()
         outcome = getattr(event.outcome, "interrupts", [])
         found = langgraph.interrupts(self._interrupt_events, outcome)

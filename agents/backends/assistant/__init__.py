@@ -5,6 +5,7 @@ from importlib.util import find_spec
 from typing import Annotated, Any, Literal, Self
 
 from pydantic import Field, model_validator
+from yarl import URL
 
 from agents.backends import wire
 from agents.backends.fields import (
@@ -73,10 +74,10 @@ class AssistantConfig(Config):
         return [(url, token) for url, token in pairs if url]
 
 
-def address(provider: str, base_url: str | None) -> str:
-    """Anthropic's and Gemini's SDKs add the version themselves."""
-    url = base_url or ADDRESSES[provider]
-    return url if provider == "openai" else url.removesuffix("/v1").removesuffix("/v1beta")
+def address(provider: str, base_url: str | None) -> tuple[str, str]:
+    """The base and its query. Anthropic's and Gemini's SDKs add the version themselves."""
+    url, _, query = (base_url or ADDRESSES[provider]).partition("?")
+    return (url if provider == "openai" else url.removesuffix("/v1").removesuffix("/v1beta")), query
 
 
 async def discover(values: Mapping[str, Any], http: Http) -> Discovery:
@@ -89,7 +90,8 @@ async def discover(values: Mapping[str, Any], http: Http) -> Discovery:
         ),
         "gemini": ("/v1beta/models?pageSize=1000", wire.authorization(key, "x-goog-api-key")),
     }[values["provider"]]
-    url = address(values["provider"], values["base_url"]) + path
+    base, query = address(values["provider"], values["base_url"])
+    url = str(URL(base + path).extend_query(query))
     return Discovery(choices={"model": await model_names(url, headers, http)})
 
 

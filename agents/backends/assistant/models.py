@@ -1,5 +1,7 @@
 """Builds a provider's model. Only that provider's SDK is imported."""
 
+from functools import partial
+
 import httpx2
 from pydantic_ai.models import Model
 
@@ -16,7 +18,10 @@ MODULES = {
 def build(config: AssistantConfig, client: httpx2.AsyncClient) -> Model:
     """Key and address are always given, so that none is taken from the environment."""
     name, key = config.model, config.api_key or "none"
-    url = address(config.provider, config.base_url)
+    url, query = address(config.provider, config.base_url)
+    if query:
+        # The SDKs would put their path after it.
+        client.event_hooks["request"].append(partial(_add_query, query))
     if config.provider == "openai":
         from openai import AsyncOpenAI
         from pydantic_ai.models.openai import OpenAIChatModel
@@ -35,3 +40,7 @@ def build(config: AssistantConfig, client: httpx2.AsyncClient) -> Model:
     from pydantic_ai.providers.google import GoogleProvider
 
     return GoogleModel(name, provider=GoogleProvider(api_key=key, base_url=url, http_client=client))
+
+
+async def _add_query(query: str, request: httpx2.Request) -> None:
+    request.url = request.url.copy_merge_params(httpx2.QueryParams(query))

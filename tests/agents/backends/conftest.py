@@ -4,7 +4,6 @@ from types import SimpleNamespace
 import pytest
 
 from agents.backends.lazy import imported
-from hermit.sdk import Attachment
 from tests.fakes.agents import KEY
 from tests.fakes.model import FakeModel
 
@@ -44,28 +43,3 @@ def bot(hermit, chat):
         return (await hermit.finished(count))[-1]
 
     return SimpleNamespace(start=start, ask=ask)
-
-
-@pytest.fixture
-def attach(chat):
-    """Makes the `attachments` of a message. Ask for it before the channel starts."""
-
-    async def download(attachment):
-        yield attachment.ref["data"].encode()
-
-    chat.options["download"] = download
-    return lambda name, media_type, data="bytes": (
-        Attachment(ref={"data": data}, name=name, media_type=media_type),
-    )
-
-
-@pytest.fixture
-def sent_files(chat):
-    files = []
-
-    async def send_file(file):
-        files.append((file.name, file.media_type, file.data))
-        return "file"
-
-    chat.options["send_file"] = send_file
-    return files

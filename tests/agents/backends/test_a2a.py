@@ -1,4 +1,5 @@
 import asyncio
+import re
 
 import pytest
 from a2a.helpers import new_data_part
@@ -182,3 +183,69 @@ async def test_an_agent_that_names_no_context_is_given_one(bot):
         await bot.start("a2a", remote.config)
         assert [(await bot.ask())["reply"] for _ in range(3)] == ["Hi"] * 3
     assert remote.requests[1] == remote.requests[2]
+
+
+SIGN_IN = status(TaskState.TASK_STATE_AUTH_REQUIRED, "Sign in at example.com")
+
+
+@pytest.mark.parametrize("result", ["Booked.", status(TaskState.TASK_STATE_COMPLETED, "Booked.")])
+async def test_a_result_that_follows_a_sign_in(eager_previews, hermit, bot, chat, remote, result):
+    await bot.start("a2a", remote.config)
+    remote.will(SIGN_IN, signed_in := asyncio.Event(), result)
+    await chat.say("Book")
+    await until(lambda: chat.shown() and "Sign in" in chat.shown()[0])
+    signed_in.set()
+    await hermit.finished()
+    assert chat.shown() == ["Sign in at example.com\n\nBooked."]
+
+
+@pytest.mark.parametrize("streaming", [True, False])
+@pytest.mark.parametrize(
+    ("outcome", "reply"),
+    [
+        (" Booked.", "Booked.\n\nYou said: Done"),
+        (status(TaskState.TASK_STATE_FAILED, "No"), "could not be done.\n\nYou said: Done"),
+        (status(TaskState.TASK_STATE_INPUT_REQUIRED, "Which seat?"), "Which seat?"),
+    ],
+)
+async def test_a_later_result_comes_with_the_next_reply(
+    bot, monkeypatch, streaming, outcome, reply
+):
+    monkeypatch.setattr("agents.backends.a2a.tasks.SIGN_IN_SECONDS", 0)
+    async with A2AAgent(streaming=streaming) as remote:
+        await bot.start("a2a", remote.config)
+        remote.will("Found one.", SIGN_IN, signed_in := asyncio.Event(), outcome)
+        first = (await bot.ask("Book"))["reply"]
+        assert first == "Found one.\n\nSign in at example.com\n\nWrite to me when that is done."
+        signed_in.set()
+        await remote.leaves(TaskState.TASK_STATE_AUTH_REQUIRED)
+        second = (await bot.ask("Done"))["reply"]
+        assert second.endswith(reply) and "Found" not in second and "example.com" not in second
+        assert (await bot.ask("Thanks"))["reply"] == "You said: Thanks"
+
+
+async def test_a_sign_in_that_is_given_in_the_chat_continues_the_task(bot, remote):
+    await bot.start("a2a", remote.config)
+    remote.will(SIGN_IN)
+    await bot.ask("Book")
+    assert (await bot.ask("1234"))["reply"] == "You said: 1234"
+    assert remote.requests[0].task_id == remote.requests[1].task_id
+
+
+@pytest.mark.parametrize("streaming", [True, False])
+@pytest.mark.parametrize("version", ["1.0", "0.3"])
+@pytest.mark.parametrize("binding", ["JSONRPC", "HTTP+JSON"])
+async def test_timestamps_with_no_zone(bot, binding, version, streaming):
+    class Zoneless(A2AAgent):
+        async def _guard(self, scope, receive, send):
+            async def local(message):
+                body = re.sub(rb'("timestamp": ?"[^"]+)Z"', rb'\1" ', message.get("body", b""))
+                await send(message | {"body": body})
+
+            await super()._guard(scope, receive, local)
+
+    async with Zoneless(binding, version, streaming) as remote:
+        await bot.start("a2a", remote.config)
+        remote.will(artifact(new_data_part({"status": {"timestamp": "noon"}})), complete)
+        turn = await bot.ask()
+    assert '"timestamp": "noon"' in turn["reply"], turn["reason"]

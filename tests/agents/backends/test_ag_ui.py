@@ -66,6 +66,7 @@ async def test_state_thread_and_message_ids_carry_over(bot, remote):
     first, second = remote.requests
     assert second.state == {"cart": ["tea"]} and first.thread_id == second.thread_id
     assert first.messages[0].id == second.messages[0].id != second.messages[2].id
+    assert second.messages[1].id == "m"
 
 
 async def test_a_run_error(bot, remote):

@@ -8,7 +8,7 @@ from mcp.server.mcpserver import MCPServer
 from agents.backends import assistant
 from hermit.sdk.testing import FakeServer, until
 from tests.fakes.agents import KEY, AsgiServer
-from tests.fakes.model import Finish
+from tests.fakes.model import FakeModel, Finish
 
 
 class Tools(AsgiServer):
@@ -131,6 +131,20 @@ async def test_a_stored_key_does_not_follow_a_change_of_provider(hermit, bot, mo
     assert (answer.status, answer.body["error"]["field"]) == (400, "api_key")
 
 
+async def test_a_base_url_keeps_its_query(hermit, bot):
+    class Azure(FakeModel):
+        async def handle(self, request):
+            assert request.query["api-version"] == "1"
+            return await super().handle(request)
+
+    async with Azure() as model:
+        config = model.config | {"base_url": f"{model.base_url}/chat/completions?api-version=1"}
+        found = await hermit.ok("POST", "/api/backends/assistant/discover", {"config": config})
+        assert found["choices"] == {"model": ["large", "small"]}
+        await bot.start("assistant", config)
+        assert (await bot.ask())["reply"] == "You said: Hello"
+
+
 USAGE = {"input_tokens": 7, "output_tokens": 3}
 ANTHROPIC = [
     {
@@ -160,6 +174,10 @@ class Provider(FakeServer):
         header = "x-goog-api-key" if request.path.startswith("/v1beta/") else "Authorization"
         if request.headers.get(header, "").removeprefix("Bearer ") != KEY:
             return web.json_response({"error": {"code": 401, "message": "Bad key"}}, status=401)
+        if request.query.get("api-version") != "1":
+            return web.json_response({"error": {"message": "No api-version"}}, status=404)
+        if request.path.startswith("/v1/") and "anthropic-version" not in request.headers:
+            return web.json_response({"error": {"message": "No anthropic-version"}}, status=400)
         if request.path == "/v1/models":
             return web.json_response({"data": [{"id": "x"}]})
         if request.path == "/v1beta/models":
@@ -176,7 +194,11 @@ class Provider(FakeServer):
 @pytest.mark.parametrize("provider", ["anthropic", "gemini"])
 async def test_the_other_providers(hermit, bot, provider):
     async with Provider() as server:
-        config = {"provider": provider, "base_url": f"{server.url}/v1", "api_key": KEY}
+        config = {
+            "provider": provider,
+            "base_url": f"{server.url}/v1?api-version=1",
+            "api_key": KEY,
+        }
         found = await hermit.ok("POST", "/api/backends/assistant/discover", {"config": config})
         assert found["choices"] == {"model": ["x"]}
         await bot.start("assistant", config | {"model": "x"})

@@ -31,7 +31,7 @@ class Frameworks:
         self.url, self._hermit, self._chat = url, hermit, chat
 
     def agent(self, name, **config):
-        backend = "a2a" if name.startswith("adk") else "ag-ui"
+        backend = "a2a" if name.startswith(("adk", "fasta2a")) else "ag-ui"
         return {"backend": backend, "config": {"url": f"{self.url}/{name}", **config}}
 
     async def start(self, name, **config):

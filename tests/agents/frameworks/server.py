@@ -2,10 +2,12 @@
 
 "delete a b" calls the tool for both at once, "delete a then b" for one after the other, and "ask"
 asks for a city. The tool raises for the path "broken", and never returns for "slow".
+"recall" lists the messages that a LangGraph model was given, and "draw" calls a tool for a picture.
 `GET /ran` lists the tool's runs. `POST /reset` forgets them, and `POST /forget` every thread.
 """
 
 import asyncio
+import base64
 import json
 import socket
 import sys
@@ -16,6 +18,7 @@ import pydantic_ai
 import uvicorn
 from a2a.types import AgentCapabilities, AgentCard, AgentInterface
 from ag_ui_langgraph import LangGraphAgent, add_langgraph_fastapi_endpoint
+from fasta2a.pydantic_ai import agent_to_a2a
 from fastapi import FastAPI
 from google.adk.a2a.executor.a2a_agent_executor import A2aAgentExecutor
 from google.adk.a2a.utils.agent_to_a2a import to_a2a
@@ -34,9 +37,10 @@ from langgraph.types import interrupt
 from pydantic_ai.models.function import DeltaToolCall, FunctionModel
 from pydantic_ai.ui.ag_ui import AGUIAdapter
 from starlette.responses import JSONResponse
-from starlette.routing import request_response
+from starlette.routing import Mount, Router, request_response
 
 ran = []
+PICTURE = b"\x89PNG\xfb\xff\xfe"
 
 
 async def delete_file(path: str) -> str:
@@ -55,6 +59,10 @@ def next_step(said, results):
     calls = []
     if line == "ask" and not results:
         calls = [("ask", {"message": "Which city?"})]
+    elif line == "draw":
+        if results:
+            return "Here it is."
+        calls = [("draw", {})]
     elif line.startswith("delete "):
         paths = line.split()[1:]
         paths = paths[::2][len(results) :][:1] if "then" in paths else paths[len(results) :]
@@ -78,6 +86,8 @@ class LangChainModel(BaseChatModel):
         if self.acts_unasked and not messages:
             return next_step("delete unasked", [])
         last = max(n for n, message in enumerate(messages) if message.type == "human")
+        if messages[last].text == "recall":
+            return " | ".join(m.text.splitlines()[-1] for m in messages if m.text)
         return next_step(messages[last].text, [m.text for m in messages[last:] if m.type == "tool"])
 
     def _generate(self, messages, stop=None, run_manager=None, **options):
@@ -113,7 +123,16 @@ def langgraph(style, outcome):
         marked = {"message": message, "reason": "input_required"}
         return f"city {interrupt(message if style == 'bare' else marked)}"
 
-    tools, middleware = [guarded, ask], []
+    @tool
+    async def draw() -> list:
+        """Draws."""
+        data = base64.b64encode(PICTURE).decode()
+        return [
+            {"type": "text", "text": "Drawn."},
+            {"type": "image", "base64": data, "mime_type": "image/png"},
+        ]
+
+    tools, middleware = [guarded, ask, draw], []
     if style in ("batched", "per_call"):
         tools = [tool(delete_file), ask]
         reviewed = {"delete_file": True, "ask": {"allowed_decisions": ["respond"]}}
@@ -134,7 +153,14 @@ def pydantic():
         if results:
             # A stored answer such as "yes" follows the request that the calls belong to.
             asked = (p for p in reversed(parts) if p.part_kind == "user-prompt")
-            step = next_step(next(p.content for p in asked if "delete " in p.content), results)
+            step = next_step(
+                next(
+                    p.content
+                    for p in asked
+                    if p.content.startswith("draw") or "delete " in p.content
+                ),
+                results,
+            )
         else:
             step = next_step(parts[last].content, results)
         if isinstance(step, str):
@@ -143,9 +169,12 @@ def pydantic():
         for index, (name, args, call) in enumerate(step):
             yield {index: DeltaToolCall(name, json.dumps(args), tool_call_id=call)}
 
+    def draw():
+        return pydantic_ai.BinaryContent(PICTURE, media_type="image/png")
+
     agent = pydantic_ai.Agent(
         FunctionModel(stream_function=model),
-        tools=[pydantic_ai.Tool(delete_file, requires_approval=True)],
+        tools=[pydantic_ai.Tool(delete_file, requires_approval=True), draw],
         output_type=[str, pydantic_ai.DeferredToolRequests],
     )
 
@@ -153,6 +182,18 @@ def pydantic():
         return await AGUIAdapter.dispatch_request(request, agent=agent)
 
     return request_response(run)
+
+
+def fasta2a():
+    async def model(messages, info):
+        yield "You said: "
+        yield " | ".join(
+            p.content for m in messages for p in m.parts if p.part_kind == "user-prompt"
+        )
+
+    return agent_to_a2a(
+        pydantic_ai.Agent(FunctionModel(stream_function=model)), url="http://localhost/fasta2a/"
+    )
 
 
 class AdkModel(BaseLlm):
@@ -197,9 +238,10 @@ async def build(name, lifespans):
         return langgraph(options[0], "outcome" in options)
     if framework == "pydantic":
         return pydantic()
-    app = adk(name, "new" in options, "polled" not in options)
+    is_adk = framework == "adk"
+    app = adk(name, "new" in options, "polled" not in options) if is_adk else fasta2a()
     await lifespans.enter_async_context(app.router.lifespan_context(app))
-    return app
+    return app if is_adk else Router([Mount(f"/{name}", app)])
 
 
 async def main():
