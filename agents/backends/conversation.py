@@ -3,12 +3,14 @@
 import uuid
 from base64 import b64encode
 from collections.abc import Sequence
-from typing import Any
+from urllib.parse import quote
 
-from hermit.sdk import AgentEvent, AgentRequest, Completed, Failed, HistoryEntry, ReceivedFile, Text
+from hermit.sdk import AgentEvent, Completed, Failed, HistoryEntry, ReceivedFile, Text
 
 _OPENING = HistoryEntry("user", "[The conversation begins.]")
 _EARLY_ENDS = {"length": "the model's length limit", "content_filter": "the model's content filter"}
+_NO_ANSWER = "There is no answer, because of {}."
+NO_ROOM = Failed(_NO_ANSWER.format(_EARLY_ENDS["length"]))
 
 
 def opaque_id(*parts: object) -> str:
@@ -21,17 +23,9 @@ def user_first(history: Sequence[HistoryEntry]) -> Sequence[HistoryEntry]:
     return [_OPENING, *history] if history and history[0].role == "assistant" else history
 
 
-def origin(request: AgentRequest) -> dict[str, Any]:
-    """Who wrote, where, and how to write back later."""
-    sender, group = request.sender, request.group
-    return {
-        "agentId": request.agent_id,
-        "channelId": request.channel_id,
-        "channelType": request.channel_type,
-        "replyTo": request.reply_to,
-        "sender": sender and {"id": sender.id, "name": sender.name},
-        "group": group and {"id": group.id, "name": group.name},
-    }
+def link(address: str) -> str:
+    """For a file given by address: Hermit fetches nothing that an agent names."""
+    return f"\n\n<{quote(address, safe='%/:?#[]@!$&()*+,;=')}>\n\n"
 
 
 async def base64_of(file: ReceivedFile) -> str:
@@ -44,7 +38,7 @@ def ending(reason: str | None, spoke: bool, completed: Completed) -> list[AgentE
         return [Failed("The model stopped with an error.", retryable=True)]
     if cause := _EARLY_ENDS.get(reason or ""):
         if not spoke:
-            return [Failed(f"There is no answer, because of {cause}.")]
+            return [Failed(_NO_ANSWER.format(cause))]
         return [Text(f"\n\n(Cut short by {cause}.)"), completed]
     if reason == "tool_calls" and not spoke:
         return [Failed("The model asked for a tool instead of answering, and none was offered.")]

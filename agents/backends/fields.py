@@ -53,6 +53,14 @@ FileTypes = Annotated[
         json_schema_extra={"x-advanced": True},
     ),
 ]
+GivesContext = Annotated[
+    bool,
+    Field(
+        title="Tell the model the date and who is asking",
+        description="One line after the instructions, with the platform and the sender's name.",
+        json_schema_extra={"x-advanced": True},
+    ),
+]
 KeepsHistory = Annotated[
     bool,
     Field(

@@ -1,17 +1,17 @@
 """Your own service: a signed POST, answered with JSON, a stream of agent events, or 202."""
 
-from base64 import b64decode
+from base64 import b64decode, b64encode
 from contextlib import suppress
 from datetime import UTC, datetime
 from functools import cache
-from typing import Annotated, Any
+from typing import Annotated, Any, Self
 
-from pydantic import Field, TypeAdapter
+from pydantic import Field, TypeAdapter, model_validator
 from pydantic.alias_generators import to_snake
 from standardwebhooks import Webhook
 from standardwebhooks.webhooks import EmptyWebhookSecretError
 
-from agents.backends import conversation, thinking, wire
+from agents.backends import n8n, situation, thinking, wire
 from agents.backends.fields import Blankable, FileTypes, OptionalKey, accepts_file_types
 from agents.backends.sse import event_batches
 from agents.backends.uploads import Base64, JsonBody
@@ -30,6 +30,7 @@ from hermit.sdk import (
     Secret,
     Text,
     Thinking,
+    Token,
     ToolEnded,
     ToolStarted,
     Url,
@@ -66,7 +67,21 @@ class HttpConfig(Config):
     api_key: OptionalKey = advanced(
         None, title="Bearer token", description="Sent in the Authorization header."
     )
+    username: Token = advanced(
+        "", title="Basic Auth user", description="In place of a bearer token, as for n8n's chat."
+    )
+    password: Annotated[Secret | None, Blankable] = advanced(None, title="Basic Auth password")
     file_types: FileTypes = "*/*"
+
+    @model_validator(mode="after")
+    def _one_login(self) -> Self:
+        if bool(self.username) != bool(self.password):
+            raise ValueError("Basic Auth needs both a user and a password.")
+        if self.username and self.api_key:
+            raise ValueError("Give either a bearer token or Basic Auth, not both.")
+        if ":" in self.username:
+            raise ValueError("A Basic Auth user cannot contain a colon.")
+        return self
 
 
 def run(config: HttpConfig, request: AgentRequest, http: Http) -> AgentEvents:
@@ -79,7 +94,7 @@ async def _post(config: HttpConfig, request: AgentRequest, http: Http) -> AgentE
     headers = {
         "Content-Type": "application/json",
         "Accept": "application/json, text/event-stream",
-        **wire.authorization(config.api_key),
+        **_authorization(config),
         **_signed(config.secret, request.turn_id, signed),
     }
     async with http.stream(
@@ -89,7 +104,11 @@ async def _post(config: HttpConfig, request: AgentRequest, http: Http) -> AgentE
             await wire.wait_for_end(response)
             yield Completed(silent=_SILENCES[response.status])
         elif response.status >= 300:
-            yield wire.refusal(response.status, response.headers, await wire.error_body(response))
+            said = await wire.error_body(response)
+            if config.username:
+                # The scrubber knows the password, but not in this form.
+                said = said.replace(headers["Authorization"].split()[1].encode(), b"[secret]")
+            yield wire.refusal(response.status, response.headers, said)
         elif wire.is_stream(response):
             async for batch in event_batches(response.content):
                 for data in batch:
@@ -98,8 +117,16 @@ async def _post(config: HttpConfig, request: AgentRequest, http: Http) -> AgentE
                             await wire.wait_for_end(response)
                         yield event
         else:
-            for event in _whole_answer(await wire.whole_body(response)):
+            body = await wire.whole_body(response)
+            for event in _n8n_answer(body, request) if n8n.is_stream(body) else _whole_answer(body):
                 yield event
+
+
+def _authorization(config: HttpConfig) -> dict[str, str]:
+    if not config.username:
+        return wire.authorization(config.api_key)
+    login = b64encode(f"{config.username}:{config.password}".encode()).decode()
+    return {"Authorization": f"Basic {login}"}
 
 
 def _payload(request: AgentRequest) -> dict[str, Any]:
@@ -107,7 +134,7 @@ def _payload(request: AgentRequest) -> dict[str, Any]:
         "session": request.session,
         "text": request.text,
         "turnId": request.turn_id,
-        **conversation.origin(request),
+        **situation.fields(request),
         "history": request.history,
         "attachments": [
             {
@@ -183,8 +210,6 @@ def _file(given: Any) -> File:
 def _whole_answer(body: bytes) -> list[AgentEvent]:
     if not body.strip():
         return [Failed('The agent\'s answer was empty. It should be JSON, such as {"text": "Hi"}.')]
-    if body.startswith(b'{"type":"begin"'):
-        return _n8n_stream([wire.parse(line) for line in body.splitlines() if line])
     answer = wire.parse(body)
     events: list[AgentEvent] = []
     for item in answer if isinstance(answer, list) else [answer]:
@@ -208,15 +233,8 @@ def _why_no_answer(fields: dict[str, Any]) -> str:
     return f"The agent's answer has no `text`: {wire.quote(fields)}"
 
 
-def _n8n_stream(lines: list[Any]) -> list[AgentEvent]:
-    """In streaming mode n8n sends one JSON object a line, labelled as plain JSON."""
-    chunks = [line for line in lines if isinstance(line, dict)]
-    for chunk in chunks:
-        if chunk.get("type") == "error":
-            return [Failed(f"The n8n workflow failed: {wire.quote(chunk.get('content', ''))}")]
-    if chunks[-1].get("type") != "end":
-        return [Failed("The n8n workflow stopped before completing its answer.")]
-    text = "".join(str(chunk.get("content", "")) for chunk in chunks if chunk.get("type") == "item")
+def _n8n_answer(body: bytes, request: AgentRequest) -> list[AgentEvent]:
+    text = n8n.answer(body, request.note)
     if text.startswith("{"):
         # A Respond to Webhook node streams its whole JSON answer as one item.
         with suppress(Refused):

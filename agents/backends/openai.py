@@ -3,14 +3,17 @@
 import re
 from collections.abc import Mapping
 from contextlib import aclosing
+from dataclasses import replace
+from functools import partial
 from typing import Annotated, Any
 
 from aiohttp import ClientError, ClientResponse
 from pydantic import AfterValidator, Field
 
-from agents.backends import conversation, wire
+from agents.backends import conversation, fitting, pictures, wire
 from agents.backends.fields import (
     FileTypes,
+    GivesContext,
     HeaderName,
     Instructions,
     KeepsHistory,
@@ -29,6 +32,7 @@ from hermit.sdk import (
     Config,
     Discovery,
     Failed,
+    File,
     Http,
     Refused,
     Text,
@@ -62,6 +66,7 @@ class OpenAIConfig(Config):
     file_types: FileTypes = Field(
         PICTURES, description="Pictures, for a model that can see. Leave empty for none."
     )
+    gives_context: GivesContext = True
     keeps_history: KeepsHistory = False
     session_header: HeaderName = advanced(
         "",
@@ -83,9 +88,15 @@ def endpoint(base_url: str, path: str) -> str:
     return f"{base}{path}{mark}{query}"
 
 
-async def run(config: OpenAIConfig, request: AgentRequest, http: Http) -> AgentEvents:
+def run(config: OpenAIConfig, request: AgentRequest, http: Http) -> AgentEvents:
+    if config.keeps_history:
+        request = replace(request, history=request.unseen)
+    return fitting.answer(config, request, partial(_ask, config, http))
+
+
+async def _ask(config: OpenAIConfig, http: Http, system: str, request: AgentRequest) -> AgentEvents:
     url = endpoint(config.base_url, "/chat/completions")
-    body = {"model": config.model, "messages": _messages(config, request), "stream": True}
+    body = {"model": config.model, "messages": _messages(config, system, request), "stream": True}
     headers = wire.authorization(config.api_key)
     if config.keeps_history:
         body["user"] = conversation.opaque_id(request.session)
@@ -113,8 +124,8 @@ async def run(config: OpenAIConfig, request: AgentRequest, http: Http) -> AgentE
     yield failed
 
 
-def _messages(config: OpenAIConfig, request: AgentRequest) -> list[dict[str, Any]]:
-    history = request.unseen if config.keeps_history else conversation.user_first(request.history)
+def _messages(config: OpenAIConfig, system: str, request: AgentRequest) -> list[dict[str, Any]]:
+    history = request.history if config.keeps_history else conversation.user_first(request.history)
     content: Any = request.text
     if request.files:
         content = [{"type": "text", "text": request.text}]
@@ -127,7 +138,7 @@ def _messages(config: OpenAIConfig, request: AgentRequest) -> list[dict[str, Any
                 content.append({"type": "input_audio", "input_audio": audio})
             else:
                 content.append({"type": "file", "file": {"filename": file.name, "file_data": data}})
-    messages = [{"role": "system", "content": config.instructions}] if config.instructions else []
+    messages = [{"role": "system", "content": system}] if system else []
     messages += [{"role": entry.role, "content": entry.text} for entry in history]
     return [*messages, {"role": "user", "content": content}]
 
@@ -174,6 +185,10 @@ class _Reader:
                 events.append(Thinking(str(thought)))
             if content := delta.get("content") or delta.get("refusal"):
                 text.append(content if isinstance(content, str) else _text_of(content))
+            if "images" in delta:
+                shown = [_picture(image["image_url"]["url"]) for image in delta["images"] or ()]
+                self._spoke = self._spoke or bool(shown)
+                events += shown
             self.reason = str(choice.get("finish_reason") or "") or self.reason
 
     def end(self) -> list[AgentEvent]:
@@ -190,6 +205,12 @@ class _Reader:
 
 def _text_of(parts: list[dict[str, Any]]) -> str:
     return "".join(part["text"] for part in parts if part["type"] == "text")
+
+
+def _picture(address: str) -> File | Text:
+    if address.startswith("data:"):
+        return pictures.from_address(address) or Text(pictures.BROKEN)
+    return Text(conversation.link(address))
 
 
 def _error(chunk: dict[str, Any]) -> Failed:

@@ -80,6 +80,8 @@ def quote(said: Any) -> str:
     while isinstance(said, dict) and (
         inner := said.get("error") or said.get("message") or said.get("detail")
     ):
+        if isinstance(about := said.get("metadata"), dict) and about.get("raw"):
+            return quote(str(about["raw"]).encode())  # OpenRouter's own message says nothing
         said = said["message"] if isinstance(inner, str) and said.get("message") else inner
     return " ".join(scrub(str(said), _QUOTED_CHARACTERS).split())
 

@@ -3,6 +3,7 @@
 from dataclasses import dataclass, field
 from typing import Any
 
+from agents.backends import pictures
 from hermit.sdk import Completed, Failed, File
 from hermit.text import storable
 
@@ -19,7 +20,20 @@ class Answer:
     """None if the agent was not asked."""
     notice: str = ""
     """What to tell the sender when the agent was not asked, or in place of the apology."""
+    inline_pictures: bool = False
+    """Whether `data:` images stay in the text, for a caller who cannot be sent files."""
+    unfinished: int = 0
+    """How much of `length` is a picture that was still being written when last looked at."""
 
     def text(self) -> str:
-        self.deltas[:] = ["".join(self.deltas)]
-        return storable(self.deltas[0])
+        self.take_pictures()
+        return storable(self.deltas[0][: self.length - self.unfinished])
+
+    def take_pictures(self) -> None:
+        """Moves those in the text to `files`."""
+        text, unfinished = "".join(self.deltas), ""
+        if not self.inline_pictures:
+            text, found, unfinished = pictures.from_markdown(text)
+            self.files += found
+        self.deltas[:] = [text + unfinished]
+        self.length, self.unfinished = len(self.deltas[0]), len(unfinished)

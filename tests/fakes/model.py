@@ -43,6 +43,10 @@ class FakeModel(FakeServer):
         self.models = list(models)
         self.parameters = set(_PARAMETERS)
         """Any other is refused."""
+        self.window = None
+        """The most characters that a prompt may have."""
+        self.too_long = 0
+        """How many prompts were over it."""
         self.requests = []
         """The bodies of accepted requests."""
         self.headers = []
@@ -70,6 +74,12 @@ class FakeModel(FakeServer):
     def texts(self):
         """The last message of each request."""
         return [_text(body["messages"][-1]) for body in self.requests]
+
+    @property
+    def system(self):
+        """The last request's system message."""
+        messages = self.requests[-1]["messages"]
+        return "".join(each["content"] for each in messages if each["role"] == "system")
 
     def will(self, *steps):
         self._scripts.append(steps)
@@ -123,6 +133,9 @@ class FakeModel(FakeServer):
             return _error(400, fault)
         if body["model"] not in self.models:
             return _error(404, f"The model `{body['model']}` does not exist.")
+        if self.window and sum(len(_text(each)) for each in body["messages"]) > self.window:
+            self.too_long += 1
+            return _error(400, f"This model's maximum context length is {self.window} tokens.")
         self.requests.append(body)
         self.headers.append(request.headers)
         said = _text(body["messages"][-1])

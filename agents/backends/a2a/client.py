@@ -15,7 +15,7 @@ from a2a.types import (
 from a2a.utils.errors import A2AError
 from google.protobuf.json_format import ParseError
 
-from agents.backends import bridge, conversation, resuming, thinking, wire
+from agents.backends import bridge, conversation, resuming, situation, thinking, wire
 from agents.backends.a2a import A2AConfig, adk, card, tasks, timestamps
 from agents.backends.a2a.replies import WAITING, Reply
 from agents.backends.questions import Pause
@@ -150,7 +150,7 @@ def _message(request: AgentRequest, parts: list[Part], message_id: str) -> Messa
         context_id=request.memory.get("context", ""),
         role=Role.ROLE_USER,
         parts=parts,
-        metadata={"hermit": conversation.origin(request)},
+        metadata={"hermit": situation.fields(request)},
     )
 
 

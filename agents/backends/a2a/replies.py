@@ -1,13 +1,12 @@
 """Turns what an A2A agent sends into agent events."""
 
 from collections.abc import Iterable, Iterator, Sequence
-from urllib.parse import quote
 
 import orjson
 from a2a.types import Artifact, Message, Part, Role, StreamResponse, Task, TaskState, TaskStatus
 from google.protobuf.json_format import MessageToDict
 
-from agents.backends import wire
+from agents.backends import conversation, wire
 from agents.backends.a2a import adk
 from agents.backends.questions import Pause
 from hermit.sdk import AgentEvent, Completed, Failed, File, Text, Thinking
@@ -172,11 +171,10 @@ def _answer(parts: Iterable[Part]) -> list[Part]:
 
 
 def _text(parts: Iterable[Part]) -> str:
-    """A file given by address becomes a link: Hermit fetches nothing that an agent names."""
     pieces = []
     for part in parts:
         if part.url:
-            pieces.append(f"\n\n<{quote(part.url, safe='%/:?#[]@!$&()*+,;=')}>\n\n")
+            pieces.append(conversation.link(part.url))
         elif part.HasField("data"):
             data = orjson.dumps(MessageToDict(part.data), option=orjson.OPT_INDENT_2).decode()
             pieces.append(f"\n\n```json\n{data}\n```\n\n")

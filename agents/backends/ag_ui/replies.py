@@ -1,5 +1,6 @@
 """Turns AG-UI events into agent events."""
 
+from collections import deque
 from collections.abc import Iterator
 from typing import Any
 
@@ -8,13 +9,14 @@ import orjson
 from ag_ui import core
 from pydantic import TypeAdapter, ValidationError
 
-from agents.backends import wire
+from agents.backends import pictures, wire
 from agents.backends.ag_ui import interrupts, langgraph
 from agents.backends.ag_ui.calls import Calls
 from hermit.sdk import (
     AgentEvent,
     Completed,
     Failed,
+    File,
     Refused,
     Text,
     Thinking,
@@ -38,6 +40,7 @@ class Reply:
         self._worked = False
         self._asides: set[str] = set()
         """Messages that are not the agent's words to the user."""
+        self._pictures = deque[File](maxlen=pictures.FROM_TOOLS)
         self._open = ""
         self._speaking: str | None = None
         self._snapshot_answer: core.AssistantMessage | None = None
@@ -85,7 +88,11 @@ class Reply:
             case core.ToolCallArgsEvent():
                 self._calls.extend(event.tool_call_id, event.delta)
             case core.ToolCallResultEvent():
-                self._calls.finish(event.tool_call_id, event.message_id, given["content"])
+                content = given["content"]
+                self._calls.finish(event.tool_call_id, event.message_id, content)
+                if not event.subagent_run_id:
+                    text = content if isinstance(content, str) else orjson.dumps(content).decode()
+                    self._pictures.extend(pictures.from_json(text))
                 yield ToolEnded(self._calls.name(event.tool_call_id), event.tool_call_id)
             case core.MessagesSnapshotEvent(messages=[*_, last]):
                 self._calls.take_snapshot(event.messages)
@@ -145,6 +152,7 @@ class Reply:
         self._memory.pop("state", None)
         if self._state:
             self._memory["state"] = self._state
+        yield from dict.fromkeys(self._pictures)
         usage = event.usage or ()
         yield Completed(
             data=event.result,

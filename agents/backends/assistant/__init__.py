@@ -11,6 +11,7 @@ from agents.backends import wire
 from agents.backends.fields import (
     Blankable,
     FileTypes,
+    GivesContext,
     Instructions,
     OptionalKey,
     accepts_file_types,
@@ -52,6 +53,7 @@ class AssistantConfig(Config):
         None, title="Base URL", description="For a server other than the provider's own."
     )
     file_types: FileTypes = f"{PICTURES}, application/pdf"
+    gives_context: GivesContext = True
     max_steps: int = advanced(
         25, ge=1, le=200, title="Steps", description="The most model calls in one turn."
     )

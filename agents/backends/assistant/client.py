@@ -1,8 +1,9 @@
 """One turn of the assistant, on Pydantic AI."""
 
 import asyncio
-from collections.abc import Iterator
-from functools import lru_cache
+from collections import deque
+from collections.abc import Iterable, Iterator
+from functools import lru_cache, partial
 from typing import Any
 
 import httpx2
@@ -13,7 +14,7 @@ from pydantic_ai.exceptions import ModelHTTPError, UsageLimitExceeded
 from pydantic_ai.mcp import MCPToolset
 from pydantic_ai.toolsets import AbstractToolset
 
-from agents.backends import bridge, conversation, thinking, wire
+from agents.backends import bridge, conversation, fitting, pictures, thinking, wire
 from agents.backends.assistant import AssistantConfig, models
 from agents.backends.lazy import imported
 from hermit.sdk import (
@@ -23,6 +24,7 @@ from hermit.sdk import (
     ChannelError,
     Completed,
     Failed,
+    File,
     Http,
     Refused,
     RetryLater,
@@ -37,10 +39,16 @@ pydantic_ai.BANNER_ENABLED = False
 
 
 def run(config: AssistantConfig, request: AgentRequest, http: Http) -> AgentEvents:
-    return thinking.separated(_run(config, request, http))
+    return fitting.answer(config, request, partial(_ask, config, http))
 
 
-async def _run(config: AssistantConfig, request: AgentRequest, http: Http) -> AgentEvents:
+def _ask(config: AssistantConfig, http: Http, system: str, request: AgentRequest) -> AgentEvents:
+    return thinking.separated(_run(config, http, system, request))
+
+
+async def _run(
+    config: AssistantConfig, http: Http, system: str, request: AgentRequest
+) -> AgentEvents:
     await imported(models.MODULES[config.provider])
     agent, reply = await asyncio.to_thread(_agent, config, http), _Reply()
     prompt: list[messages.UserContent] = [request.text]
@@ -49,6 +57,7 @@ async def _run(config: AssistantConfig, request: AgentRequest, http: Http) -> Ag
     try:
         async with agent.run_stream_events(
             prompt if request.files else request.text,
+            instructions=system or None,
             message_history=_history(request),
             toolsets=_toolsets(config, http),
             usage_limits=UsageLimits(request_limit=config.max_steps),
@@ -65,7 +74,7 @@ async def _run(config: AssistantConfig, request: AgentRequest, http: Http) -> Ag
 @lru_cache(maxsize=64)
 def _agent(config: AssistantConfig, http: Http) -> Agent[None, str]:
     model = models.build(config, bridge.client(http))
-    return Agent(model, name="assistant", instructions=config.instructions or None)
+    return Agent(model, name="assistant")
 
 
 def _toolsets(config: AssistantConfig, http: Http) -> list[AbstractToolset[None]]:
@@ -106,6 +115,7 @@ class _Reply:
     def __init__(self) -> None:
         self._spoke = False
         self._gap = ""
+        self._pictures = deque[File](maxlen=pictures.FROM_TOOLS)
 
     def read(self, update: Any) -> Iterator[AgentEvent]:
         match update:
@@ -124,10 +134,19 @@ class _Reply:
                 self._gap = "\n\n" if self._spoke else ""
                 yield ToolStarted(call.tool_name, call.tool_call_id)
             case messages.FunctionToolResultEvent(part=part):
+                self._keep(getattr(part, "files", ()))
                 failed = getattr(part, "outcome", None) != "success"
                 yield ToolEnded(part.tool_name or "tool", part.tool_call_id, failed)
+            case messages.PartStartEvent(part=messages.FilePart(content=made)):
+                self._keep([made])
             case AgentRunResultEvent(result=result):
+                yield from dict.fromkeys(self._pictures)
                 yield from self._end(result)
+
+    def _keep(self, files: Iterable[object]) -> None:
+        for file in files:
+            if isinstance(file, messages.BinaryContent) and file.is_image:
+                self._pictures.append(pictures.named(file.media_type, file.data))
 
     def _end(self, result: AgentRunResult[str]) -> list[AgentEvent]:
         if result.response.finish_reason is None:
@@ -146,6 +165,8 @@ def _failure(error: Exception) -> Failed:
             return wire.refusal(cause.status_code, headers, cause.body, "The model server")
         if isinstance(cause, MCPError):
             return Failed(f"An MCP server failed: {wire.quote(cause)}")
+    if "Model token limit" in str(error):
+        return conversation.NO_ROOM
     if "output retries" in str(error):
         return Failed("The model's answer was empty.")
     return Failed(f"The assistant failed: {wire.quote(error) or type(error).__name__}")

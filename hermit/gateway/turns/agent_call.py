@@ -6,7 +6,7 @@ from collections.abc import Callable
 from contextlib import aclosing
 from typing import get_args
 
-from agents.backends import wire
+from agents.backends import pictures, wire
 from hermit.gateway.answer import Answer
 from hermit.gateway.channels.pool import RunningAgent
 from hermit.gateway.node import ClaimLost
@@ -43,6 +43,8 @@ class AgentCall:
         self._began = time.monotonic()
         self._acted = False
         self._traced = 0
+        self._checked_length = MAX_ANSWER
+        answer.inline_pictures = watcher is not None
 
     async def ask(self, attempts: Attempts) -> None:
         """Sets the answer's `end`. Only an attempt that has said and done nothing is repeated."""
@@ -71,7 +73,7 @@ class AgentCall:
                         await unheard.answered()
                         unheard = None
                     if isinstance(event, Completed | Failed):
-                        return event
+                        return event if isinstance(event, Failed) else self._complete(event)
                     if fault := self._take(event):
                         return Failed(fault)
                     if attempts and event.type == "tool_started":
@@ -102,8 +104,8 @@ class AgentCall:
             self._acted = True
             answer.deltas.append(event.delta)
             answer.length += len(event.delta)
-            if answer.length > MAX_ANSWER:
-                return f"The answer is over {MAX_ANSWER:,} characters long."
+            if answer.length > self._checked_length and (fault := self._excess()):
+                return fault
         elif event.type == "tool_started":
             self._acted, answer.tool = True, describe(event.name)[:100]
             self._trace("tool_started", answer.tool)
@@ -117,11 +119,32 @@ class AgentCall:
                 return "The agent's file needs bytes as its data, and a media type."
             self._acted = True
             answer.files.append(event)
-            size = sum(len(file.data) for file in answer.files)
-            if len(answer.files) > MAX_FILES or size > MAX_FILE_BYTES:
-                return f"The answer has over {MAX_FILES} files, or {MAX_FILE_BYTES >> 20} MiB."
+            if fault := self._excess():
+                return fault
         if self._watcher:
             self._watcher(event)
+        return None
+
+    def _complete(self, end: Completed) -> Completed | Failed:
+        if fault := self._excess():
+            return Failed(fault)
+        if (answer := self._answer).unfinished:
+            answer.deltas[:] = [answer.text() + pictures.BROKEN]
+        return end
+
+    def _excess(self) -> str | None:
+        """Which limit the answer is over, if any. A picture in the text counts as a file."""
+        answer = self._answer
+        answer.take_pictures()
+        if answer.length - answer.unfinished > MAX_ANSWER:
+            return f"The answer is over {MAX_ANSWER:,} characters long."
+        if answer.unfinished > wire.MAX_BYTES:
+            return f"The answer has a picture of over {wire.MAX_BYTES >> 20} MiB in its text."
+        size = sum(len(file.data) for file in answer.files)
+        if len(answer.files) > MAX_FILES or size > MAX_FILE_BYTES:
+            return f"The answer has over {MAX_FILES} files, or {MAX_FILE_BYTES >> 20} MiB."
+        # Doubling keeps the work on a long picture linear.
+        self._checked_length = MAX_ANSWER + min(2 * answer.unfinished, wire.MAX_BYTES)
         return None
 
     def _trace(self, name: str, detail: str) -> None:

@@ -1,3 +1,6 @@
+from base64 import b64encode
+
+import orjson
 import pytest
 from ag_ui import core
 from pydantic_ai import Agent
@@ -6,11 +9,12 @@ from pydantic_ai.ui.ag_ui import AGUIAdapter
 from starlette.applications import Starlette
 from starlette.routing import Route
 
+from hermit.sdk import Sender
 from tests.fakes.agents import AgUiAgent, AsgiServer
 
 
 @pytest.fixture
-async def remote(bot, attach):
+async def remote(bot, attach, sent_files):
     async with AgUiAgent() as server:
         await bot.start("ag-ui", server.config)
         yield server
@@ -72,3 +76,21 @@ async def test_state_thread_and_message_ids_carry_over(bot, remote):
 async def test_a_run_error(bot, remote):
     remote.will("Half", core.RunErrorEvent(message="No credit"))
     assert (await bot.ask())["reason"] == "The agent's run failed: No credit"
+
+
+async def test_the_context_says_who_is_asking_and_when(bot, remote):
+    await bot.ask(sender=Sender("ann", 'Ann"}', language="de"), sent_at=1_700_000_000)
+    date, platform, sender = (each.value for each in remote.requests[0].context)
+    assert (date, platform) == ("Tuesday, 2023-11-14 (UTC)", "chat")
+    assert orjson.loads(sender) == {"id": "ann", "name": 'Ann"}', "language": "de"}
+
+
+async def test_the_last_pictures_of_its_tools_are_sent(bot, remote, sent_files):
+    def result(number):
+        source = core.DataSource(value=f"{number:04}", mime_type="image/png")
+        parts = [core.TextPart(text="Seen."), core.ImagePart(source=source)]
+        return core.ToolCallResultEvent(message_id="r", tool_call_id="c", content=parts)
+
+    remote.will(*map(result, range(25)), "Done.")
+    assert (await bot.ask())["reply"] == "Done."
+    assert [b64encode(data) for _, _, data in sent_files] == [b"%04d" % n for n in range(15, 25)]

@@ -3,7 +3,7 @@ import asyncio
 import orjson
 import pytest
 from aiohttp import web
-from mcp.server.mcpserver import MCPServer
+from mcp.server.mcpserver import Image, MCPServer
 
 from agents.backends import assistant
 from hermit.sdk.testing import FakeServer, until
@@ -25,6 +25,10 @@ class Tools(AsgiServer):
             if not text:
                 raise ValueError("Nothing to shout.")
             return "".join([step async for step in self.play(text)]).upper()
+
+        @server.tool()
+        async def draw(text: str) -> Image:
+            return Image(data=text.encode(), format="png")
 
         return server.streamable_http_app()
 
@@ -51,9 +55,26 @@ async def test_the_model_uses_an_mcp_tool(bot, model, tools):
     model.will("Done.")
     turn = await bot.ask()
     assert turn["reply"] == "Let me see.\n\nDone.", turn["reason"]
-    assert model.requests[0]["messages"][0]["content"] == "Be loud."
+    assert model.system.startswith("Be loud.\n\nToday is ")
     assert model.texts[1] == "YOU SAID: HI"
     assert {"tool_started", "tool_ended"} <= {step["step"] for step in turn["timeline"]}
+
+
+async def test_a_tool_s_picture_is_sent(bot, model, tools, sent_files):
+    await bot.start("assistant", model.config | tools.config)
+    model.will(*call("cat", "draw"))
+    model.will("Here it is.")
+    assert (await bot.ask())["reply"] == "Here it is."
+    assert sent_files == [("picture.png", "image/png", b"cat")]
+
+
+async def test_a_tool_is_not_run_again_for_a_prompt_that_is_too_long(bot, model, tools):
+    await bot.start("assistant", model.config | tools.config)
+    await bot.ask()
+    model.will(*call("hi"))
+    model.will_fail(400, "prompt is too long: 9000 tokens > 8192 maximum")
+    assert "too long" in (await bot.ask())["reason"]
+    assert len(model.requests) == 3
 
 
 async def test_two_servers_each_get_their_own_token(bot, model, tools):

@@ -1,16 +1,18 @@
 """What every backend owes the gateway, checked through it over real sockets."""
 
 import asyncio
+import base64
 import sys
 from functools import partial
 
 import pytest
+from google.protobuf.json_format import MessageToDict
 
 from agents import backends
 from agents.backends import wire
 from hermit.gateway.turns import agent_call
 from hermit.gateway.turns.runner import APOLOGY
-from hermit.sdk import Failed
+from hermit.sdk import Failed, Sender
 from hermit.sdk.testing import until
 from tests.fakes.agents import GARBAGE, KEY, A2AAgent, AgUiAgent, Script, Service
 from tests.fakes.model import CUT, ENDLESS, FakeModel
@@ -54,7 +56,7 @@ class PythonPeer(Script):
 
 
 def _from_model(body):
-    return [message["content"] for message in body["messages"][:-1]]
+    return [message["content"] for message in body["messages"][1:-1]]
 
 
 PEERS = {
@@ -64,6 +66,11 @@ PEERS = {
     "ag-ui": (AgUiAgent, lambda given: [message.content for message in given.messages[:-1]]),
     "python": (PythonPeer, lambda request: [entry.text for entry in request.history]),
     "a2a": (A2AAgent, None),
+}
+FIELDS = {
+    "http": lambda body: body,
+    "ag-ui": lambda given: given.forwarded_props["hermit"],
+    "a2a": lambda message: MessageToDict(message.metadata)["hermit"],
 }
 
 
@@ -130,6 +137,34 @@ async def test_a_conversation_continues_until_new_and_is_its_own(peer, kind, bot
     else:
         one, two, other, three = (message.context_id for message in peer.requests)
         assert one == two and len({one, other, three}) == 3
+
+
+async def test_it_is_told_who_is_asking_and_when(peer, kind, bot):
+    sender = Sender("ann", "Ann", username="ann1", language="de", email="a@x.org", phone="+49")
+    await bot.ask(sender=sender, sent_at=1_700_000_000)
+    [given] = peer.requests
+    if kind in ("openai", "assistant"):
+        assert peer.system.startswith("Today is Tuesday, 2023-11-14 (UTC). This is a chat on chat.")
+        assert '"Ann"' in peer.system and "a@x.org" not in str(given)
+    elif kind == "python":
+        assert (given.sent_at, given.sender.phone) == (1_700_000_000, "+49")
+    else:
+        fields = FIELDS[kind](given)
+        assert fields["sentAt"] == "2023-11-14T22:13:20Z"
+        more = {"username": "ann1", "language": "de", "email": "a@x.org", "phone": "+49"}
+        assert fields["sender"] == {"id": "ann", "name": "Ann", **more}
+
+
+async def test_a_picture_in_the_text_is_sent_as_one(sent_files, peer, hermit, chat):
+    data = base64.b64encode(picture := bytes(range(256)) * 3).decode()
+    start = f"A cat: ![cat](data:image/png;base64,{data[:500]}"
+    peer.will(start, gate := asyncio.Event(), f"{data[500:]}) Nice?")
+    await chat.say("Draw")
+    await until(chat.shown)
+    assert "A cat:" in chat.shown()[0] and data[:20] not in chat.shown()[0]
+    gate.set()
+    assert (await hermit.finished())[0]["reply"] == "A cat:  Nice?"
+    assert sent_files == [("picture.png", "image/png", picture)]
 
 
 async def test_a_slow_agent_fails_in_time_and_is_cancelled(peer, hermit, bot):

@@ -13,6 +13,8 @@ from tests.fakes.agents import Service
 from tests.support.ports import reserved_port
 
 BEGIN, END = '{"type":"begin"}\n', '{"type":"end"}\n'
+HI, KEEPALIVE = '{"type":"item","content":"Hi"}\n', '{"type":"keepalive"}\n'
+ERROR = '{"type":"error","metadata":{"nodeId":"2","nodeName":"Search"}}\n'
 
 
 @pytest.fixture
@@ -72,6 +74,10 @@ async def test_a_retry_keeps_its_id_and_the_next_turn_has_another(bot, service):
         JSONResponse({"output": "Hi"}),
         JSONResponse([{"output": "Hi"}]),
         JSONResponse("Hi"),
+        Response(KEEPALIVE + BEGIN + HI + KEEPALIVE + END + KEEPALIVE),
+        Response(BEGIN + END + ERROR + BEGIN + HI + END),
+        Response(ERROR + BEGIN + HI + END + ERROR),
+        Response(BEGIN + '{"type":"item","content":"A try that broke"}\n' + BEGIN + HI + END),
         Response('{"text": "Hi"}', media_type="text/html"),
         Response(BEGIN + '{"type":"item","content":"H"}\n{"type":"item","content":"i"}\n' + END),
         Response(BEGIN + '{"type":"item","content":"{\\"output\\":\\"Hi\\"}"}\n' + END),
@@ -90,6 +96,9 @@ async def test_whole_answers(bot, service, answer):
         (Response(BEGIN + '{"type":"error","content":"No credit"}\n'), "failed: No credit"),
         (Response(BEGIN + '{"type":"item","content":"Half"}\n'), "stopped before"),
         (Response(BEGIN + "[]\n"), "stopped before"),
+        (Response(BEGIN + HI + END + BEGIN + ERROR), "failed: Search: it gave no reason"),
+        (Response(BEGIN + END + ERROR), "failed: Search"),
+        (Response(KEEPALIVE), "Enable streaming"),
         (JSONResponse({"text": 5}), "has no `text`"),
         (JSONResponse({"text": "Hi", "files": [{"name": "a", "data": "!"}]}), "malformed file"),
         (Response(""), "empty"),
@@ -102,6 +111,25 @@ async def test_answers_that_fail_say_why(bot, service, answer, reason):
     service.answers = [answer]
     turn = await bot.ask()
     assert turn["status"] == "failed" and reason in turn["reason"]
+
+
+async def test_an_error_that_n8n_went_past_is_traced(bot, service):
+    await bot.start("http", service.config)
+    service.answers = [Response(BEGIN + HI + END + ERROR + BEGIN + HI + END)]
+    turn = await bot.ask()
+    assert turn["reply"] == "Hi\n\nHi" and "reported an error: Search" in str(turn["timeline"])
+
+
+async def test_basic_auth(hermit, bot, service):
+    login = {"api_key": None, "username": "zoë", "password": "open: sesame"}
+    await bot.start("http", service.config | login)
+    assert (await bot.ask())["reason"].startswith("The agent answered 401: Bad key Basic [secret]")
+    service.api_key = None
+    assert (await bot.ask())["status"] == "answered"
+    assert service.calls[0][1]["authorization"] == "Basic em/DqzpvcGVuOiBzZXNhbWU="
+    for change in ({"api_key": "a-token"}, {"username": ""}, {"username": "a:b"}):
+        answer = await hermit.call("PATCH", "/api/agents/bot", {"config": change})
+        assert answer.status == 400 and "Basic Auth" in answer.body["error"]["message"]
 
 
 async def test_every_kind_of_event(bot, service, sent_files):

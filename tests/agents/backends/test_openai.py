@@ -22,7 +22,7 @@ class Canned(FakeServer):
 
 
 async def test_instructions_come_first_and_tokens_are_counted(bot, model):
-    await bot.start("openai", model.config | {"instructions": "Be brief."})
+    await bot.start("openai", model.config | {"instructions": "Be brief.", "gives_context": False})
     turn = await bot.ask()
     assert model.requests[0]["messages"][0] == {"role": "system", "content": "Be brief."}
     assert "7 tokens in, 3 out" in str(turn["timeline"])
@@ -76,6 +76,7 @@ async def test_streams_that_answer(bot, model, steps, reply):
 async def test_streams_that_fail(bot, model, steps, reason):
     await bot.start("openai", model.config)
     model.will(*steps)
+    model.will(*steps)
     turn = await bot.ask()
     assert turn["status"] == "failed" and reason in turn["reason"]
 
@@ -127,7 +128,7 @@ async def test_pictures_are_sent_and_other_files_are_not(bot, model, attach):
 
 
 async def test_a_server_with_its_own_history_gets_only_what_is_new(hermit, bot, model):
-    own = {"keeps_history": True, "session_header": "X-Session"}
+    own = {"keeps_history": True, "session_header": "X-Session", "gives_context": False}
     channel = await bot.start("openai", model.config | own)
     await bot.ask("One")
     await bot.ask("Two")
@@ -144,7 +145,12 @@ async def test_a_conversation_that_the_agent_began_still_starts_with_the_user(he
     channel = await bot.start("openai", model.config)
     await hermit.ok("POST", f"{hermit.path(channel)}/messages", {"to": "ann", "text": "Psst"})
     await bot.ask("Yes?")
-    assert [m["role"] for m in model.requests[0]["messages"]] == ["user", "assistant", "user"]
+    assert [m["role"] for m in model.requests[0]["messages"]] == [
+        "system",
+        "user",
+        "assistant",
+        "user",
+    ]
 
 
 async def test_a_burst_queues_for_a_small_model(hermit, bot, chat, model):
@@ -173,3 +179,15 @@ async def test_sound_goes_as_audio_and_not_as_a_file(bot, model, attach):
     await bot.ask("Listen", attachments=attach("a.mp3", "audio/mpeg"))
     _, sound = model.requests[0]["messages"][-1]["content"]
     assert sound["input_audio"] == {"data": "Ynl0ZXM=", "format": "mp3"}
+
+
+async def test_pictures_beside_the_text(bot, model, sent_files):
+    def images(url):
+        return {"content": None, "images": [{"type": "image_url", "image_url": {"url": url}}]}
+
+    await bot.start("openai", model.config)
+    model.will(images("data:image/png;base64,Ynl0ZXM="))
+    assert (await bot.ask())["status"] == "answered"
+    assert sent_files == [("picture.png", "image/png", b"bytes")]
+    model.will({"images": None}, images("https://example.com/a.png"))
+    assert (await bot.ask())["reply"].strip() == "<https://example.com/a.png>"

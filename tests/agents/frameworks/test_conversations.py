@@ -1,5 +1,7 @@
 """Ordinary conversations, through the gateway to each framework's own adapter."""
 
+import pytest
+
 from hermit.gateway.turns import prompt
 
 
@@ -35,3 +37,10 @@ async def test_langgraph_is_given_the_history_of_a_thread_that_it_forgot(remote)
     await remote.reply("one")
     await remote.call("POST", "forget")
     assert await remote.reply("recall") == "one | You said: one | recall"
+
+
+@pytest.mark.parametrize("name", ["langgraph-marked", "pydantic"])
+async def test_a_tool_s_picture_is_sent(remote, sent_files, name):
+    await remote.start(name)
+    assert await remote.reply("draw") == "Here it is."
+    assert sent_files == [("picture.png", "image/png", b"\x89PNG\xfb\xff\xfe")]
