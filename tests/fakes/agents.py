@@ -40,6 +40,9 @@ class Script:
     def will(self, *steps):
         self._scripts.append(steps)
 
+    async def wait(self, gate):
+        await gate.wait()
+
     async def play(self, text):
         """Yields the steps that are not waits."""
         steps = self._scripts.pop(0) if self._scripts else ("You said: ", text)
@@ -50,7 +53,7 @@ class Script:
                     yield FILLER
                     await asyncio.sleep(0.001)
                 if isinstance(step, asyncio.Event):
-                    await step.wait()
+                    await self.wait(step)
                 else:
                     yield step
         except (asyncio.CancelledError, GeneratorExit):

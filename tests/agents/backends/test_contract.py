@@ -36,11 +36,15 @@ class PythonPeer(Script):
     down = False
 
     async def __aenter__(self):
-        self.down = False
+        self.down, self._loop = False, asyncio.get_running_loop()
         return self
 
     async def __aexit__(self, *exc):
         self.down = True
+
+    async def wait(self, gate):
+        """The agent has a loop of its own, which an event that the test sets would not wake."""
+        await asyncio.wrap_future(asyncio.run_coroutine_threadsafe(gate.wait(), self._loop))
 
     async def answer(self, request):
         if self.down:
