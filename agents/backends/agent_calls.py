@@ -6,6 +6,7 @@ from collections.abc import AsyncGenerator, AsyncIterator, Awaitable, Callable, 
 from concurrent.futures import Future
 from contextlib import aclosing, asynccontextmanager
 from dataclasses import replace
+from functools import partial
 from itertools import count
 from typing import Any, TypeVar
 
@@ -129,12 +130,19 @@ class _Call:
 
 
 def _usable_elsewhere(request: AgentRequest) -> AgentRequest:
+    """A file's `chunks` works on any loop as it is."""
     return replace(
         request,
         files=[replace(file, read=_on_this_loop(file.read)) for file in request.files],
         checkpoint=_on_this_loop(request.checkpoint),
         replies_to=_on_this_loop(request.replies_to),
+        note=partial(_note, asyncio.get_running_loop(), request.note),
     )
+
+
+def _note(loop: asyncio.AbstractEventLoop, note: Callable[[str], None], text: str) -> None:
+    """A line that another thread adds while the trace is being stored would be lost."""
+    loop.call_soon_threadsafe(note, text)
 
 
 def _on_this_loop(function: Callable[..., Awaitable[T]]) -> Callable[..., Awaitable[T]]:

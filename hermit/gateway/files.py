@@ -78,8 +78,9 @@ async def give_way() -> None:
         await asyncio.sleep(0)
 
 
-@lru_cache(1)
+@lru_cache(64)
 def _movers(loop: asyncio.AbstractEventLoop) -> asyncio.Semaphore:
+    """Python agents read on loops of their own, which must not displace the gateway's."""
     return asyncio.Semaphore(CHUNKS_PER_PASS)
 
 

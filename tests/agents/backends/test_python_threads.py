@@ -160,6 +160,20 @@ async def test_its_own_clients_and_what_it_is_handed_work_in_every_turn(hermit, 
         assert turn["reply"] == f"[200, 200, 200] [b'bytes'] {{'turns': {number}}} False"
 
 
+READS_IN_CHUNKS = """
+async def run(request):
+    sizes = [len(chunk) async for chunk in request.files[0].chunks()]
+    request.note(text=f"Read in {len(sizes)} chunks.")
+    yield f"{sum(sizes)} bytes"
+"""
+
+
+async def test_it_reads_a_large_file_in_chunks_and_adds_to_the_trace(bot, attach, start):
+    await start(code=READS_IN_CHUNKS)
+    turn = await bot.ask(attachments=attach("a.bin", "application/zip", "x" * 600_000))
+    assert turn["reply"] == "600000 bytes" and "Read in 4 chunks." in str(turn["timeline"])
+
+
 async def test_an_exit_in_one_of_its_tasks_leaves_its_loop_running(bot, start):
     await start(f"asyncio.get_running_loop().call_soon(__import__('sys').exit); {AWAITS}")
     assert [(await bot.ask())["reply"] for _ in range(2)] == ["Done", "Done"]
