@@ -168,7 +168,8 @@ def revise(
         stale = secret_keys(model, old) - fresh.keys() - {"proxy"}
         if kept := sorted(secret for secret in stale if old[secret]):
             raise Invalid(f"Enter this again, since {key} changed.", field=kept[0])
-    return new
+    # A key that a later release has added, at its default, is no change.
+    return dict(old) if old and new == before else new
 
 
 def unmasked(model: Model, old: Mapping[str, Any], given: Mapping[str, Any]) -> Values:
