@@ -1,9 +1,14 @@
-"""Text from outside, made fit to store."""
+"""Text from outside, made fit to store and to show."""
 
 import hashlib
+import json
+import re
+import unicodedata
 
 MAX_KEY = 400
 MAX_NAME = 200
+_MARKUP = re.compile(r"[\\`*\[<~|&]|(?<![^\W_])_|_(?![^\W_])")
+_INVISIBLE = ("Cc", "Cf", "Cs", "Zl", "Zp")
 
 
 def storable(text: str) -> str:
@@ -23,3 +28,14 @@ def as_key(text: object) -> str:
 
 def one_line(name: str) -> str:
     return " ".join(storable(str(name or ""))[:MAX_NAME].split())
+
+
+def literal(text: str) -> str:
+    """Markdown that shows every character, since any of them may be part of what is approved."""
+    return _MARKUP.sub(r"\\\g<0>", visible(text))
+
+
+def visible(text: str) -> str:
+    """Characters that hide or reorder text are spelled out."""
+    hidden = {c for c in set(text) - {"\n", "\t"} if unicodedata.category(c) in _INVISIBLE}
+    return text.translate({ord(c): json.dumps(c)[1:-1] for c in hidden})

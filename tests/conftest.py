@@ -12,7 +12,7 @@ from agents import backends
 from channel_plugins.registry import registry
 from hermit import logs
 from hermit.gateway import app, backoff
-from hermit.gateway.channels import health
+from hermit.gateway.channels import health, menus
 from hermit.gateway.channels.running import RunningChannel
 from hermit.gateway.outbound import preview
 from hermit.gateway.turns import outages, prompt, scheduler
@@ -65,6 +65,13 @@ def hurry(monkeypatch):
     monkeypatch.setattr(health, "FLUSH_SECONDS", 0.02)
     monkeypatch.setattr(outages, "TICK_SECONDS", 0.01)
     monkeypatch.setattr(scheduler, "RESWEEP_SECONDS", 0.02)
+    monkeypatch.setattr(menus, "FIRST_DUE", 3600)  # Its calls would come amid a test's own.
+
+
+@pytest.fixture
+def eager_menus(hurry, monkeypatch):
+    """Commands are registered as soon as a channel connects."""
+    monkeypatch.setattr(menus, "FIRST_DUE", 0)
 
 
 @pytest.fixture

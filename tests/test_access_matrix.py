@@ -25,7 +25,7 @@ LEAST = {
     """,
     "outsider": """
         GET api/me | GET api/agents | GET api/backends | GET api/channel-manifests
-        GET api/conversations | GET api/turns | GET api/overview
+        GET api/conversations | GET api/turns | GET api/overview | GET api/notices
         * | * agents | * people | * conversations | * settings | POST sign-out
     """,
     "viewer": """
@@ -43,7 +43,7 @@ LEAST = {
         POST api/V/messages | POST api/A/sessions | POST api/S/messages | POST api/S/interrupt
         POST api/A/channels/{channel_type}/setup/begin
         * api/A/channels/{channel_type}/setup/{session_id}
-        * A/edit | POST A/settings | POST A/test | POST A/delete
+        * A/edit | * A/notices | POST A/settings | POST A/test | POST A/delete
         * A/add-channel | * A/add-channel/{channel_type}
         POST A/setup/{channel_type} | * W | POST W/poll | POST W/submit | POST W/cancel
         * C/edit | POST C/switch | POST C/check | POST C/delete

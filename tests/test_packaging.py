@@ -54,6 +54,9 @@ async def test_the_wheel_serves_outside_the_checkout(tmp_path):
         for asset in assets:
             assert (await hermit.call("HEAD", asset, token="")).status == 200, asset
 
+        [greeting, *_] = await hermit.ok("GET", "/api/notices")
+        assert greeting["defaults"]["de"].startswith("Hallo!")
+
         missing = await hermit.call("GET", "/no-such-page", token="")
         assert missing.status == 404
         assert "URLconf" not in missing.body, "DEBUG is on"

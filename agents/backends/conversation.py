@@ -5,6 +5,7 @@ from base64 import b64encode
 from collections.abc import Sequence
 from urllib.parse import quote
 
+from agents.wording import say
 from hermit.sdk import AgentEvent, Completed, Failed, HistoryEntry, ReceivedFile, Text
 
 _OPENING = HistoryEntry("user", "[The conversation begins.]")
@@ -39,7 +40,8 @@ def ending(reason: str | None, spoke: bool, completed: Completed) -> list[AgentE
     if cause := _EARLY_ENDS.get(reason or ""):
         if not spoke:
             return [Failed(_NO_ANSWER.format(cause))]
-        return [Text(f"\n\n(Cut short by {cause}.)"), completed]
+        notice = say("cut_by_length" if reason == "length" else "cut_by_filter")
+        return [Text(f"\n\n{notice}"), completed]
     if reason == "tool_calls" and not spoke:
         return [Failed("The model asked for a tool instead of answering, and none was offered.")]
     return [completed]

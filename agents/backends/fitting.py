@@ -8,6 +8,7 @@ from dataclasses import replace
 from typing import Protocol
 
 from agents.backends import conversation, situation
+from agents.wording import say
 from hermit.sdk import (
     AgentEvents,
     AgentRequest,
@@ -18,7 +19,6 @@ from hermit.sdk import (
     Retrying,
 )
 
-TOO_LONG = "That is too long for me to read. Please send something shorter."
 LEFT_OUT = "[What came before this is left out: it is too long.]"
 SHARE = 2 / 3
 """Of a refused prompt's size, to try next. The rest leaves room for the answer."""
@@ -77,7 +77,7 @@ async def answer(settings: Settings, request: AgentRequest, ask: Ask) -> AgentEv
             break
         yield Retrying(change)
     if isinstance(end, Failed) and not acted and _is_overflow(end):
-        await request.checkpoint(TOO_LONG)
+        await request.checkpoint(say("too_long_for_model"))
         end = Failed(f"The instructions and this message alone are too long. {end.details}")
     yield end
 

@@ -23,6 +23,7 @@ from agents.backends.fields import (
 from agents.backends.sse import event_batches
 from agents.backends.thinking import ThinkTags
 from agents.backends.uploads import Base64, JsonBody
+from agents.wording import say
 from hermit.sdk import (
     AgentBackend,
     AgentEvent,
@@ -209,7 +210,7 @@ def _text_of(parts: list[dict[str, Any]]) -> str:
 
 def _picture(address: str) -> File | Text:
     if address.startswith("data:"):
-        return pictures.from_address(address) or Text(pictures.BROKEN)
+        return pictures.from_address(address) or Text(say("picture_broken"))
     return Text(conversation.link(address))
 
 

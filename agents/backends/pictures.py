@@ -8,11 +8,11 @@ from typing import NamedTuple
 
 import orjson
 
+from agents.wording import say
 from hermit.sdk import File
 
 FROM_TOOLS = 10
 """Only the last are sent, since an agent that works a browser takes a picture at every step."""
-BROKEN = "(A picture could not be read.)"
 _HEAD = r"data:(image/[a-z0-9.+-]{1,40});base64,"
 _ADDRESS = re.compile(_HEAD)
 _MARKDOWN = re.compile(rf"!\[[^\[\]\n]{{0,1000}}\]\(<?{_HEAD}")
@@ -52,7 +52,7 @@ def from_markdown(text: str) -> Taken:
         elif not rest["end"] and _UNCLOSED.fullmatch(text, position):
             return Taken("".join(kept), pictures, text[opening.start() :])
         elif len(rest["data"]) > _LONGEST_PLACEHOLDER:
-            kept.append(BROKEN)
+            kept.append(say("picture_broken"))
         else:
             kept.append(text[opening.start() : position])
     return Taken("".join(kept) + text[position:], pictures, "")

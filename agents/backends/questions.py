@@ -1,15 +1,14 @@
 """What an agent asks when it pauses, as it is kept between turns and shown in a chat."""
 
 import json
-import re
-import unicodedata
 from dataclasses import asdict, dataclass, field
 from typing import Any, Literal
 
+from agents.backends import consent
+from agents.wording import say
 from hermit.sdk import AgentRequest
+from hermit.text import literal, visible
 
-_MARKUP = re.compile(r"[\\`*\[<~|&]|(?<![^\W_])_|_(?![^\W_])")
-_INVISIBLE = ("Cc", "Cf", "Cs", "Zl", "Zp")
 _APPROVING = ("approved", "approve", "confirmed", "confirm", "accepted", "accept", "proceed")
 
 
@@ -43,6 +42,8 @@ class Pause:
     answers: dict[str, bool | str] = field(default_factory=dict)
     sent: bool = False
     """The answers may have reached the agent, so the run is never resumed again."""
+    offered: list[str] = field(default_factory=list)
+    """The words that the person was told to type."""
 
     @classmethod
     def load(cls, memory: dict[str, Any]) -> "Pause | None":
@@ -68,13 +69,15 @@ class Pause:
         return {each.id: each.value(self.answers[each.id]) for each in self.questions}
 
     def prompt(self, request: AgentRequest) -> str:
+        """It notes the words that it offers, so store the pause afterwards."""
         lines = [each.shown for each in self.current]
         if any(each.kind == "form" for each in self.current):
-            lines.append("That needs a form, which can't be filled in here.")
+            lines.append(say("form_needed"))
         if self.wants_approval:
             name = request.sender.name if request.group and request.sender else ""
-            opening = f"{literal(name)}, reply" if name else "Reply"
-            lines.append(f"{opening} **yes** to approve, or **no**.")
+            key = "approval_prompt_in_group" if name else "approval_prompt"
+            self.offered = consent.offered_by(say(key))
+            lines.append(say(key, name=literal(name)))
         return paragraphs(*lines)
 
 
@@ -101,25 +104,14 @@ def _filled(template: Any, text: str) -> Any:
     return text if template is None else template
 
 
-def literal(text: str) -> str:
-    """Markdown that shows every character, since any of them may be part of what is approved."""
-    return _MARKUP.sub(r"\\\g<0>", _visible(text))
-
-
 def show_call(name: object, arguments: Any) -> str:
-    tool = f"Tool: **{literal(str(name))}**"
+    tool = say("tool", tool=literal(str(name)))
     return f"{tool}\n\n{show_data(arguments)}" if arguments else tool
 
 
 def show_data(value: Any) -> str:
-    return f"```json\n{_visible(json.dumps(value, indent=2, ensure_ascii=False))}\n```"
+    return f"```json\n{visible(json.dumps(value, indent=2, ensure_ascii=False))}\n```"
 
 
 def paragraphs(*texts: str) -> str:
     return "\n\n".join(filter(None, texts))
-
-
-def _visible(text: str) -> str:
-    """Characters that hide or reorder text are spelled out."""
-    hidden = {c for c in set(text) - {"\n", "\t"} if unicodedata.category(c) in _INVISIBLE}
-    return text.translate({ord(c): json.dumps(c)[1:-1] for c in hidden})

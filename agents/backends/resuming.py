@@ -11,18 +11,12 @@ from typing import Protocol
 
 from agents.backends import consent
 from agents.backends.questions import Pause
+from agents.wording import active, say
 from hermit.logs import describe
 from hermit.sdk import AgentEvents, AgentRequest, Completed, Failed, Retrying, RetryLater, Text
 
 MAX_DENIALS = 3
 """In one turn, for an agent that answers each denial with another question."""
-APPROVED = "Approved."
-DENIED = "That request was not approved."
-CLOSED = "That request is no longer open, so nothing was approved. Please ask again."
-UNKNOWN = (
-    "I can't tell whether what you approved was done, and I won't send your approval twice. "
-    "Please check before you ask again."
-)
 
 
 class Remote(Protocol):
@@ -49,9 +43,9 @@ def question(request: AgentRequest) -> str:
     """The stored pause's question, if there is one. It now counts as asked by this turn."""
     if (pause := Pause.load(request.memory)) is None:
         return ""
-    pause.turn_id = request.turn_id
+    pause.turn_id, prompt = request.turn_id, pause.prompt(request)
     pause.store(request.memory)
-    return pause.prompt(request)
+    return prompt
 
 
 class _Turn:
@@ -80,14 +74,15 @@ class _Turn:
 
     async def _decide(self, pause: Pause) -> AgentEvents:
         request = self._request
-        verdict = None if request.files else consent.verdict(request.said)
+        typed = consent.verdict(request.said, active.get().language, pause.offered)
+        verdict = None if request.files else typed
         expired = pause.expires_at is not None and time.time() > pause.expires_at
         if pause.sent or expired or not await self._remote.waits():
             self._abandon()
             if verdict and True in pause.answers.values():
-                return _say(UNKNOWN)
+                return _only(say("approval_unknown"))
             if verdict is not None and pause.wants_approval:
-                return _say(CLOSED if verdict else DENIED)
+                return _only(say("approval_closed" if verdict else "denied"))
             return self._remote.send()
         if (first := pause.current[0]).kind == "text":
             refused = verdict is False and first.no is not None
@@ -95,14 +90,14 @@ class _Turn:
             if not pause.current:
                 return self._reply(pause)
             pause.store(self._memory)
-            return _say("")
+            return _only("")
         if verdict and not await request.replies_to(pause.turn_id):
             verdict = None
         if verdict is None or not pause.wants_approval:
             return self._move_on(pause)
         pause.answers |= {each.id: verdict for each in pause.current}
-        self._otherwise = APPROVED if verdict else DENIED
-        return self._resume(pause, UNKNOWN if verdict else DENIED)
+        self._otherwise = say("approved" if verdict else "denied")
+        return self._resume(pause, say("approval_unknown" if verdict else "denied"))
 
     async def _reply(self, pause: Pause) -> AgentEvents:
         """If the agent no longer knows its question, the text is an ordinary message."""
@@ -124,7 +119,7 @@ class _Turn:
     async def _move_on(self, pause: Pause) -> AgentEvents:
         """Deny, leave out what the agent says to that, and pass the message on."""
         if pause.wants_approval:
-            self._opening = f"{DENIED}\n\n"
+            self._opening = say("denied") + "\n\n"
         for _ in range(MAX_DENIALS):
             pause.answers |= {q.id: False for q in pause.questions if q.id not in pause.answers}
             async with aclosing(self._resume(pause)) as events:
@@ -176,7 +171,7 @@ def _what_is_sent(pause: Pause) -> str:
     return f"{'A denial' if False in pause.answers.values() else 'The reply'} goes to the agent."
 
 
-async def _say(text: str) -> AgentEvents:
+async def _only(text: str) -> AgentEvents:
     if text:
         yield Text(text)
     yield Completed()

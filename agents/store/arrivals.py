@@ -30,6 +30,7 @@ class Arrival:
     group_id: str = ""
     group_name: str = ""
     album: str = ""
+    command_prefix: str = "/"
 
 
 @dataclass(frozen=True, slots=True)

@@ -1,5 +1,7 @@
 """Discord: direct messages, servers, threads and slash commands."""
 
+from functools import partial
+
 from channel_plugins.discord.api import Api
 from channel_plugins.discord.checks import check, verify
 from channel_plugins.discord.config import DiscordConfig
@@ -15,6 +17,7 @@ async def start(config: DiscordConfig, ctx: ChannelContext) -> ChannelHandle:
     from channel_plugins.discord.connection import Connection
     from channel_plugins.discord.directory import Directory
     from channel_plugins.discord.markup import TEXT
+    from channel_plugins.discord.menu import set_commands
     from channel_plugins.discord.outbound import Outbound
 
     assert ctx.account
@@ -36,6 +39,7 @@ async def start(config: DiscordConfig, ctx: ChannelContext) -> ChannelHandle:
         download=outbound.download,
         thread_history=outbound.thread_history,
         resolve=outbound.resolve,
+        set_commands=partial(set_commands, ctx, api) if config.slash_commands else None,
         check=lambda: probe("Discord could not be asked about the bot", check(config, ctx, api)),
         text=TEXT,
         # Each channel's limit comes in the headers, which `Api` follows.

@@ -17,18 +17,6 @@ KEY_RETRY_SECONDS = 5.0
 
 _PING, _COMMAND = 1, 2
 _PONG, _THINKING = {"type": 1}, {"type": 5}
-_COMMANDS: list[Json] = [
-    {
-        "name": "ask",
-        "description": "Ask the assistant",
-        "options": [
-            {"type": 3, "name": "message", "description": "What to ask", "required": True},
-            {"type": 11, "name": "file", "description": "A file to go with it"},
-        ],
-    },
-    {"name": "new", "description": "Start a new conversation"},
-    {"name": "stop", "description": "Stop the answer that is being written"},
-]
 
 
 def is_signed(public_key: str, timestamp: str, body: bytes, signature: str) -> bool:
@@ -50,20 +38,6 @@ class Commands:
         self._public_key = public_key
         self._asking_for_key = asyncio.Lock()
         self._asked_at = float("-inf")
-
-    async def register(self) -> None:
-        """One by one, since the bulk call would delete the application's other commands."""
-        if await self._ctx.state.get("commands") == _COMMANDS:
-            return
-        try:
-            application = await self._api.call("GET", "/applications/@me")
-            for command in _COMMANDS:
-                route = "/applications/{}/commands"
-                await self._api.call("POST", route, application["id"], json=command)
-        except ChannelError as error:
-            self._ctx.notice(f"The slash commands could not be registered: {error}")
-        else:
-            await self._ctx.state.set("commands", _COMMANDS)
 
     async def over_gateway(self, event: Json) -> None:
         if event.get("type") != _COMMAND:

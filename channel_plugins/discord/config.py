@@ -23,7 +23,7 @@ class DiscordConfig(ChannelConfig):
         "messages and messages that mention it.",
     )
     slash_commands: bool = advanced(
-        True, title="Slash commands", description="Register /ask, /new and /stop with Discord."
+        True, title="Slash commands", description="Register /ask, /new, /stop and /help."
     )
     public_key: Token | None = advanced(
         None,

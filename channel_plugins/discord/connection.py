@@ -139,12 +139,11 @@ class Connection:
         self._answered = True
         events = asyncio.Queue[Json](QUEUED_EVENTS)
         parts = self._listen(events), self._send_heartbeats(interval), self._work(events)
-        await together(*parts, self._catch_up_and_register())
+        await together(*parts, self._catch_up())
 
-    async def _catch_up_and_register(self) -> None:
+    async def _catch_up(self) -> None:
         await self._established.wait()
-        registering = [self._commands.register()] if self._config.slash_commands else []
-        await together(self._inbox.keep_catching_up(), *registering)
+        await self._inbox.keep_catching_up()
 
     async def _log_in(self) -> None:
         token, state = self._config.bot_token, self._ctx.state

@@ -10,7 +10,7 @@ from hermit.sdk import ChannelContext, ChannelHandle, ChannelManifest, Pace, Rat
 
 
 async def start(brand: Brand, config: FeishuConfig, ctx: ChannelContext) -> ChannelHandle:
-    from channel_plugins.feishu import webhook
+    from channel_plugins.feishu import menu, webhook
     from channel_plugins.feishu.cards import CardStream
     from channel_plugins.feishu.inbox import Inbox
     from channel_plugins.feishu.markup import TEXT
@@ -40,6 +40,7 @@ async def start(brand: Brand, config: FeishuConfig, ctx: ChannelContext) -> Chan
         download=outbound.download,
         thread_history=inbox.thread_history,
         resolve=outbound.resolve,
+        set_commands=partial(menu.set_commands, api) if config.command_menu else None,
         check=lambda: probe(unasked, check(config, ctx, api)),
         stop=inbox.names.stop,
         text=TEXT,

@@ -20,6 +20,8 @@ SCOPES = {
     "im:chat:read": "know groups' names",
     "contact:user.basic_profile:readonly": "know speakers' names",
 }
+MENU_SCOPES = ("application:app_slash_command:read", "application:app_slash_command:write")
+"""Without them, only the menu of commands is lost."""
 _address = partial(
     advanced, title="API address", description="The Open Platform, without /open-apis."
 )
@@ -47,6 +49,11 @@ class FeishuConfig(ChannelConfig):
         title="Encrypt Key",
         description="For webhook mode. With it, events are encrypted and signed.",
         validate_default=True,
+    )
+    command_menu: bool = advanced(
+        True,
+        title="Command menu",
+        description="Add /new, /stop and /help to the app's slash commands.",
     )
     api_base: BaseUrl = _address("https://open.feishu.cn")
 

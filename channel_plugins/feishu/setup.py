@@ -9,7 +9,7 @@ from yarl import URL
 
 from channel_plugins.feishu.api import Json
 from channel_plugins.feishu.checks import verify
-from channel_plugins.feishu.config import EVENT, FEISHU, LARK, SCOPES, Brand
+from channel_plugins.feishu.config import EVENT, FEISHU, LARK, MENU_SCOPES, SCOPES, Brand
 from hermit.sdk import (
     AwaitingExternal,
     AwaitingUserInput,
@@ -39,7 +39,7 @@ _MODE = SetupField(
 
 
 def instructions(brand: Brand) -> str:
-    scopes = ", ".join(f"`{scope}`" for scope in SCOPES)
+    scopes = ", ".join(f"`{scope}`" for scope in (*SCOPES, *MENU_SCOPES))
     return f"""\
 1. In the [developer console]({brand.console}), create a custom app and add the **Bot** capability.
 2. Under **Permissions & Scopes**, add {scopes}.
@@ -124,7 +124,10 @@ async def _begin_scan(values: Json, ctx: SetupContext) -> Json:
         auth_method="client_secret",
         request_user_info="open_id",
     )
-    wanted = {"scopes": {"tenant": list(SCOPES)}, "events": {"items": {"tenant": [EVENT]}}}
+    wanted = {
+        "scopes": {"tenant": [*SCOPES, *MENU_SCOPES]},
+        "events": {"items": {"tenant": [EVENT]}},
+    }
     addons = base64.urlsafe_b64encode(gzip.compress(orjson.dumps(wanted))).decode().rstrip("=")
     query = {"from": "sdk", "tp": "sdk", "source": "hermit", "addons": addons}
     return {

@@ -17,7 +17,7 @@ from hermit.sdk import ChannelContext, ChannelHandle, ChannelManifest, Pace, Rat
 async def start(config: SlackConfig, ctx: ChannelContext) -> ChannelHandle:
     assert ctx.account
     api, secret = Api(config, ctx.http), config.signing_secret
-    inbox, status = Inbox(api, ctx, ctx.account), Status(api)
+    inbox, status = Inbox(api, ctx, ctx.account), Status(api, ctx.translate)
     outbound = Outbound(api, status)
 
     async def stop() -> None:
@@ -41,6 +41,7 @@ async def start(config: SlackConfig, ctx: ChannelContext) -> ChannelHandle:
         resolve=outbound.resolve,
         check=lambda: probe(checks.UNCONFIRMED, checks.diagnose(api, ctx.url(webhook.PATH))),
         stop=stop,
+        command_prefix="!",  # Slack keeps the slash, and has no app's commands in threads.
         text=TEXT,
         # Slack gives no figure for its "short bursts" and "several hundred" posts a minute.
         pace=Pace(bot=Rate(300, seconds=60), chat=Rate(1, burst=10), group=Rate(1, burst=10)),

@@ -43,7 +43,7 @@ def app_manifest(name: str, request_url: str | None, redirect_uri: str | None) -
     return {
         "display_information": {"name": name},
         "features": {
-            "agent_view": {"agent_description": "An AI agent that answers your messages."},
+            "agent_view": {"agent_description": "An AI agent. Write !help for its commands."},
             "bot_user": {"display_name": name, "always_online": True},
             "app_home": {"messages_tab_enabled": True, "messages_tab_read_only_enabled": False},
         },

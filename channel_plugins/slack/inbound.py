@@ -13,7 +13,7 @@ MAX_NAMED = 10
 _SPOKEN = (None, "file_share", "thread_broadcast", "me_message", "bot_message")
 _SLACKBOT = "USLACKBOT"
 _NAMED = re.compile(r"<[@#](\w+)\|?>")
-_COMMANDS = {"!stop": "/stop", "!new": "/new"}
+_COMMANDS = {f"!{name}": f"/{name}" for name in ("stop", "new", "start", "help")}
 
 
 def is_spoken(event: Json) -> bool:
@@ -66,6 +66,7 @@ def translate(event: Json, team: str | None, directory: Directory) -> Message:
             "thread_ts": root,
             "ts": ts,
             "user": sender.id,
+            "language": sender.language,
             "team": event.get("user_team") or event.get("team") or team,
         },
         sender=sender,

@@ -4,6 +4,7 @@ A session that is `processing` stays so for an hour, even after a message, so it
 """
 
 import asyncio
+from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import dataclass, field
 
@@ -19,6 +20,7 @@ Thread = tuple[str, str]
 
 @dataclass
 class _Work:
+    language: str
     going_on: bool = True
     has_text: bool = False
     """A stream has begun, which clears the older status line."""
@@ -28,8 +30,8 @@ class _Work:
 class Status:
     """One task a thread makes the calls, so they keep their order and delay no reply."""
 
-    def __init__(self, api: Api) -> None:
-        self._api = api
+    def __init__(self, api: Api, translate: Callable[[str, str], str]) -> None:
+        self._api, self._translate = api, translate
         self._threads: dict[Thread, _Work] = {}
         self._tasks: set[asyncio.Task[None]] = set()
 
@@ -39,7 +41,7 @@ class Status:
         if thread in self._threads:
             self._tell(thread, going_on=True)
         elif thread[1]:
-            self._threads[thread] = _Work()
+            self._threads[thread] = _Work(address.get("language", ""))
             self._tasks.add(task := asyncio.create_task(self._follow(thread)))
             task.add_done_callback(self._tasks.discard)
 
@@ -72,7 +74,7 @@ class Status:
         while work.going_on:
             work.news.clear()
             if not (in_session or work.has_text):
-                await self._set_line(thread)
+                await self._set_line(thread, self._translate("is thinking…", work.language))
             if not await wait_for(work.news, LAPSE_SECONDS):
                 work.going_on = False
         if in_session:
@@ -92,10 +94,10 @@ class Status:
                 break
         return True
 
-    async def _set_line(self, thread: Thread) -> None:
+    async def _set_line(self, thread: Thread, line: str) -> None:
         """The older status line, for as long as Slack has it. A message clears it."""
         with suppress(ChannelError):
-            await self._call("assistant.threads.setStatus", thread, "is thinking…")
+            await self._call("assistant.threads.setStatus", thread, line)
 
     async def _call(self, method: str, thread: Thread, status: str) -> None:
         await self._api.call(method, channel_id=thread[0], thread_ts=thread[1], status=status)

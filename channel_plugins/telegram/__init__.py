@@ -10,6 +10,7 @@ from .config import TelegramConfig
 from .connection import Connection
 from .inbox import Inbox
 from .markup import TEXT
+from .menu import set_commands
 from .outbound import Outbound
 from .webhook import PATH, Webhook
 
@@ -37,6 +38,7 @@ async def start(config: TelegramConfig, ctx: ChannelContext) -> ChannelHandle:
         send_file=outbound.send_file,
         download=api.download,
         resolve=partial(inbox.resolve, api),
+        set_commands=partial(set_commands, api) if config.command_menu else None,
         check=lambda: probe("The bot token could not be confirmed", diagnose(config, api, ctx)),
         text=TEXT,
         pace=Pace(bot=Rate(30), chat=Rate(1, burst=4), group=Rate(20, seconds=60)),

@@ -33,6 +33,9 @@ class TelegramConfig(ChannelConfig):
         title="Link previews",
         description="Let Telegram fetch the first link in an answer, and show a card for it.",
     )
+    command_menu: bool = advanced(
+        True, title="Command menu", description="Add /new, /stop and /help to the bot's menu."
+    )
     api_base: BaseUrl = advanced(
         "https://api.telegram.org",
         title="Bot API address",

@@ -9,7 +9,7 @@ from agents.backends.transcription import TranscriptionConfig
 from agents.models import Agent, Channel, Turn
 from agents.writes import erase_agent, new_revision
 from channel_plugins import configs
-from hermit.actions import retries, senders
+from hermit.actions import notices, retries, senders
 from hermit.actions.inputs import AgentChange, NewAgent
 from hermit.changes import announce
 from hermit.errors import Conflict, Problem
@@ -84,6 +84,11 @@ def revise(agent: Agent, given: AgentChange, *, admin: bool) -> None:
         agent.transcription = _transcription(agent, given.transcription, admin)
     if "max_concurrent_turns" in given.model_fields_set:
         agent.max_concurrent_turns = given.max_concurrent_turns or None
+    if given.language is not None:
+        agent.language = notices.agent_language(given.language)
+    if "notices" in given.model_fields_set:
+        reset = given.notices is None
+        agent.notices = None if reset else notices.revise(agent.notices, given.notices or {})
     if given.name is not None:
         agent.name = given.name or agent.id
     for setting in PLAIN_SETTINGS:

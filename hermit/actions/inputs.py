@@ -87,6 +87,10 @@ class AgentChange(Input):
     history_turns: Annotated[int, Field(ge=0, le=500)] | None = None
     fresh_after_minutes: Count | None = None
     """A chat that was quiet for this long starts afresh. 0 is never."""
+    language: Name | None = None
+    """Of Hermit's own words, where the sender's language is not known."""
+    notices: dict[str, Any] | None = None
+    """By key: a text, texts by language, or null for Hermit's own. Null resets them all."""
     transcription: dict[str, Any] | None = None
     """Null switches it off."""
 

@@ -37,6 +37,8 @@ class AgentOut(Output):
     join_messages: bool
     history_turns: int
     fresh_after_minutes: int
+    language: str
+    notices: dict[str, str | dict[str, str]]
     outage: OutageOut | None
     """Set while the agent is down."""
     created_at: datetime
@@ -48,6 +50,7 @@ def _out(agent: Agent, down: dict[str, Outage] | None = None) -> dict[str, Any]:
     return vars(agent) | {
         "outage": vars(down[agent.id]) if agent.id in down else None,
         "agent_id": agent.id,
+        "notices": agent.notices or {},
         "config": agents.shown_config(agent),
         "transcription": agents.shown_transcription(agent),
     }

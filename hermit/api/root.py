@@ -20,6 +20,7 @@ from hermit.api import (
     channels,
     conversations,
     health,
+    notices,
     operations,
     plugins,
     senders,
@@ -45,6 +46,7 @@ api = NinjaAPI(
     title="Hermit", version=__version__, auth=Bearer(), parser=StrictJson(), docs_url=None
 )
 api.add_router("", agents.router)
+api.add_router("", notices.router)
 api.add_router("", backends.router)
 api.add_router("", channels.router)
 api.add_router("", health.router)

@@ -14,6 +14,7 @@ from agents.store import claims, turns
 from agents.store.claims import TurnRow
 from agents.store.commits import Store
 from agents.store.reports import key_prefix
+from agents.wording import Wording
 from hermit.gateway.backoff import backoff
 from hermit.gateway.channels.pool import Pool
 from hermit.gateway.channels.running import RunningChannel
@@ -55,6 +56,11 @@ class Claim:
         self._store, self._node, self._pool = store, node, pool
         self._trace: list[str] = []
         self._uncertain = False
+
+    @property
+    def wording(self) -> Wording:
+        language = self.envelope.about_sender.get("language", "")
+        return self._pool.wording(self.turn.agent_id, language)
 
     def note(self, name: str, detail: str = "", *, uncertain: bool = False) -> None:
         """`uncertain` if it tells of a call whose outcome is unknown."""

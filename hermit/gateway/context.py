@@ -115,6 +115,9 @@ class Context(ChannelContext):
     def notice(self, text: str) -> None:
         self._channel.health.notice(Notice.Kind.PLUGIN.value, text)
 
+    def translate(self, english: str, language: str = "") -> str:
+        return self._channel.wording(language).translate(english)
+
     async def report(self, key: str, text: str, *, failed: bool = False) -> None:
         channel_id, report = self.channel_id, Report(key, describe(text), bool(failed))
         if not (turn_id := reports.turn_of_key(key)):

@@ -12,6 +12,7 @@ from django.urls import reverse
 from agents import backends
 from agents.models import Agent, Channel, Notice
 from agents.store.arrivals import REPLY_LIFETIME
+from agents.wording import languages
 from channel_plugins import configs
 from hermit.actions import agents, channels, diagnostics, retries
 from hermit.actions.inputs import ChannelChange
@@ -56,6 +57,7 @@ def detail(request: Request, agent_id: str) -> HttpResponse:
         "outage": troubles.outages([agent.id]).first(),
         "failures": troubles.failures(agent),
         "backend": _backend_name(agent),
+        "language": languages.SHIPPED.get(agent.language),
         "settings": _main_settings(agent),
         "cards": [(row, channels.webhook_url(row, base_url(request))) for row in shown],
         "after": found[CHANNELS_A_PAGE - 1].id if len(found) > CHANNELS_A_PAGE else None,

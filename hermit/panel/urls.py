@@ -1,6 +1,15 @@
 from django.urls import include, path, re_path
 
-from hermit.panel import agent_form, agents, conversations, entrance, overview, people, plugins
+from hermit.panel import (
+    agent_form,
+    agents,
+    conversations,
+    entrance,
+    notices,
+    overview,
+    people,
+    plugins,
+)
 from hermit.panel.chat import TestChat
 from hermit.panel.sockets import Live, Refused
 
@@ -21,6 +30,7 @@ urlpatterns = [
     path("agents/_new/test", agent_form.test),
     path("agents/<agent_id>", agents.detail, name="agent"),
     path("agents/<agent_id>/edit", agent_form.edit, name="agent-edit"),
+    path("agents/<agent_id>/notices", notices.edit, name="agent-notices"),
     path("agents/<agent_id>/settings", agent_form.settings, name="agent-settings"),
     path("agents/<agent_id>/test", agent_form.test, name="agent-test"),
     path("agents/<agent_id>/try", agents.try_now, name="agent-try"),

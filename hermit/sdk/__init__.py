@@ -48,6 +48,7 @@ from hermit.sdk.handle import ChannelHandle, Finding, NativeStream, Ready
 from hermit.sdk.http import Http, HttpResponse, is_hosted_at, retry_after
 from hermit.sdk.manifest import CHANNEL_MANIFEST_VERSION, ChannelManifest, Current
 from hermit.sdk.markup import Markup, TextFormat
+from hermit.sdk.menus import Command
 from hermit.sdk.messages import (
     Address,
     Attachment,
@@ -105,6 +106,7 @@ __all__ = [
     "ChannelManifest",
     "ChannelSetup",
     "Collected",
+    "Command",
     "Completed",
     "Config",
     "Current",

@@ -71,6 +71,13 @@ class ChannelContext(Protocol):
     def notice(self, text: str) -> None:
         """Show the operator something about the channel, such as a gap in what it received."""
 
+    def translate(self, english: str, language: str = "") -> str:
+        """One of Hermit's notices in a reader's language, or in the operator's words.
+
+        Any other text comes back as it is.
+        """
+        return english
+
     async def report(self, key: str, text: str, *, failed: bool = False) -> None:
         """Add what the platform later says about an `Outgoing.key` to that turn's trace."""
 

@@ -5,6 +5,7 @@ from dataclasses import dataclass, field
 from typing import Protocol
 
 from hermit.sdk.markup import TextFormat
+from hermit.sdk.menus import Command
 from hermit.sdk.messages import Address, Attachment, Destination, Outgoing, OutgoingFile, Remark
 from hermit.sdk.pace import Pace
 from hermit.sdk.routes import MAX_BODY_BYTES, Route
@@ -71,10 +72,14 @@ class ChannelHandle:
     """What was said in a thread before this message, oldest first. Asked when the bot joins."""
     resolve: Callable[[str], Awaitable[Destination]] | None = None
     """Where a chat id leads, so that an agent can write to a chat that has not written first."""
+    set_commands: Callable[[Sequence[Command]], Awaitable[None]] | None = None
+    """Put these in the platform's menu, beside the owner's. A failure only becomes a notice."""
     check: Callable[[], Awaitable[Sequence[Finding]]] | None = None
     stop: Callable[[], Awaitable[None]] | None = None
 
     text: TextFormat = field(default_factory=TextFormat)
+    command_prefix: str = "/"
+    """What the greeting tells people to type. If it is another, pass commands on with "/"."""
     pace: Pace = field(default_factory=Pace)
     """The rate limits that the platform documents."""
     preview_interval: float = 1.0

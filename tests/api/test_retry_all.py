@@ -5,9 +5,9 @@ import pytest
 
 from agents.models import Conversation, Turn
 from agents.store import outages as store
-from hermit.gateway.turns.runner import APOLOGY
 from hermit.sdk import Failed, Refused
 from hermit.sdk.testing import until
+from tests.support.notices import APOLOGY
 
 RETRY = "/api/agents/bot/turns/retry"
 

@@ -33,6 +33,11 @@ ANN, BOB, OWNER = person(101, "Ann"), person(102, "Bob"), person(103, "Olga")
 SERVER, GENERAL, RANDOM, THREAD, BOT_ROLE, STAFF_ROLE = "500", "501", "502", "503", "590", "591"
 IS_VOICE_MESSAGE = 1 << 13
 MESSAGE_CONTENT, SUPPRESS_EMBEDS = 1 << 15, 1 << 2
+LOCALES = {
+    *("id", "da", "de", "en-GB", "en-US", "es-ES", "es-419", "fr", "hr", "it", "lt", "hu", "nl"),
+    *("no", "pl", "pt-BR", "ro", "fi", "sv-SE", "vi", "tr", "cs", "el", "bg", "ru", "uk", "hi"),
+    *("th", "zh-CN", "ja", "zh-TW", "ko"),
+}
 PER_BOT = Window(50, 1)
 
 
@@ -372,10 +377,21 @@ class FakeDiscord(FakeServer):
         return None
 
     def _register(self, body):
-        if not (re.fullmatch("[a-z]{1,32}", body["name"]) and 0 < len(body["description"]) <= 100):
-            raise Refusal(400, 50035, "Invalid Form Body")
+        for part in (body, *body.get("options", ())):
+            localized = part.get("description_localizations", {})
+            texts = (part["description"], *localized.values())
+            fits = all(0 < len(text) <= 100 for text in texts) and localized.keys() <= LOCALES
+            if not (fits and re.fullmatch("[a-z]{1,32}", part["name"])):
+                raise Refusal(400, 50035, "Invalid Form Body")
         self.commands[body["name"]] = body
         return body
+
+    def _list_commands(self, query):
+        hidden = () if query.get("with_localizations") == "true" else ("description_localizations",)
+        return [
+            {"type": 1} | {key: value for key, value in command.items() if key not in hidden}
+            for command in self.commands.values()
+        ]
 
     def _callback(self, body, token):
         if self.interactions[token]["acknowledged"]:
@@ -504,6 +520,7 @@ _ROUTES = {
     r"PATCH /channels/(\d+)/messages/(\d+)": "edit_message",
     r"DELETE /channels/(\d+)/messages/(\d+)": "delete_message",
     r"POST /channels/(\d+)/typing": "typing",
+    "GET /applications/7000/commands": "list_commands",
     "POST /applications/7000/commands": "register",
     r"POST /interactions/\d+/(\w+)/callback": "callback",
     r"PATCH /webhooks/7000/(\w+)/messages/@original": "edit_response",

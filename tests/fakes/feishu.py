@@ -28,6 +28,8 @@ SCOPES = {
     "im:chat:read",
     "cardkit:card:write",
     "contact:user.basic_profile:readonly",
+    "application:app_slash_command:read",
+    "application:app_slash_command:write",
 }
 SERVICE = 33554678
 PER_APP, PER_CHAT = (Window(50, 1), Window(1000, 60)), Window(5, 1)
@@ -80,7 +82,7 @@ class FakeFeishu(FakeServer):
     def __init__(self):
         self.limits = Limits()
         self.app_secret = secrets.token_hex(16)
-        self.scopes, self.tokens = set(SCOPES), set()
+        self.scopes, self.tokens, self.commands = set(SCOPES), set(), {}
         self.token_seconds, self.ping_seconds = 7200, 120
         self.has_bot = self.answers_pings = True
         self.scan_answers = []
@@ -266,6 +268,18 @@ class FakeFeishu(FakeServer):
 
     def _granted(self, body):
         return {"scopes": [{"scope_name": name, "grant_status": 1} for name in self.scopes]}
+
+    def _commands(self, body):
+        return {"items": list(self.commands.values())}
+
+    def _add_command(self, body):
+        if (name := body["command"]) in self.commands:
+            raise Refusal(40000000, "command already exists")
+        self.commands[name] = {"command_id": f"id_{name}", **body}
+        return {"command_id": f"id_{name}"}
+
+    def _change_command(self, body, name):
+        self.commands[name] |= body
 
     def _names(self, body):
         return {"users": [{"user_id": id, "name": NAMES[id]} for id in body["user_ids"]]}
@@ -462,7 +476,11 @@ def _text_in(content):
 
 
 _IM, _CARDS, _CARDKIT = "/open-apis/im/v1", "/open-apis/cardkit/v1/cards", "cardkit:card:write"
+_SLASH, _MAY = "/open-apis/application/v7/app_slash_commands", "application:app_slash_command"
 _ROUTES = {
+    f"GET {_SLASH}": ("commands", f"{_MAY}:read"),
+    f"POST {_SLASH}": ("add_command", f"{_MAY}:write"),
+    rf"PATCH {_SLASH}/id_(\w+)": ("change_command", f"{_MAY}:write"),
     "POST /open-apis/auth/v3/tenant_access_token/internal": ("token", None),
     "POST /oauth/v1/app/registration": ("registration", None),
     "POST /callback/ws/endpoint": ("endpoint", None),

@@ -121,6 +121,8 @@ class FakeTelegram(FakeServer):
         self.pending = {}
         """Updates that have not been confirmed, by id."""
         self.webhook = {}
+        self.commands = {}
+        """The default scope's lists, by language."""
         self.update_ids = itertools.count(500)
         self.chats = {
             GROUP: {"id": GROUP, "type": "supergroup", "title": "Team"},
@@ -302,6 +304,29 @@ class FakeTelegram(FakeServer):
         groups = {"can_join_groups": True, "can_read_all_group_messages": not self.privacy_mode}
         return self.bot | groups
 
+    async def _api_getmycommands(self, params):
+        return self.commands.get(_language(params), [])
+
+    async def _api_setmycommands(self, params):
+        if len(params["commands"]) > 100:
+            raise bad("BOT_COMMANDS_TOO_MUCH")
+        for entry in params["commands"]:
+            if not re.fullmatch(r"[a-z\d_]{1,32}", entry["command"]):
+                raise bad("BOT_COMMAND_INVALID")
+            if not 0 < len(entry["description"]) <= 256:
+                raise bad("BOT_COMMAND_DESCRIPTION_INVALID")
+        self.commands[_language(params)] = params["commands"]
+        return True
+
+    async def _api_deletemycommands(self, params):
+        self.commands.pop(_language(params), None)
+        return True
+
+    def menu(self, language=""):
+        """What a person with this language is offered."""
+        listed = self.commands.get(language) or self.commands.get("", [])
+        return {entry["command"]: entry["description"] for entry in listed}
+
     async def _api_getchat(self, params):
         return self.chats[self._chat(params)]
 
@@ -473,6 +498,12 @@ class FakeTelegram(FakeServer):
                     error = f"Wrong response from the webhook: {response.status}"
             self._last_error = {"last_error_date": int(time.time()), "last_error_message": error}
             await asyncio.sleep(0.05)
+
+
+def _language(params):
+    if not re.fullmatch("([a-z]{2})?", language := params.get("language_code", "")):
+        raise bad("invalid language code specified")
+    return language
 
 
 def _chat_of(update):

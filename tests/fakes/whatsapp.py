@@ -90,7 +90,7 @@ class FakeWhatsApp(FakeServer):
         self.sent, self.typing, self.media = [], [], {}
         self.faults = []
         """For the next sends: a `GraphError`, or "cut" to take the message and hang up."""
-        self.media_url = None
+        self.media_url, self.automation = None, {}
         self.heard = {}
         """Who has written within 24 hours, by each name that a send may use."""
         self._received, self._ids = set(), itertools.count(1)
@@ -161,6 +161,8 @@ class FakeWhatsApp(FakeServer):
             return {name: self._about()[name] for name in request.query["fields"].split(",")}
         if call == ("POST", NUMBER_ID, "messages"):
             return await self._message(request)
+        if call == ("POST", NUMBER_ID, "conversational_automation"):
+            return self._automate(await request.json())
         if call == ("POST", NUMBER_ID, "media"):
             return await self._upload(request)
         if call == ("GET", WABA, "subscribed_apps"):
@@ -184,9 +186,20 @@ class FakeWhatsApp(FakeServer):
         return {
             "display_phone_number": "+1 555-078-3881",
             "verified_name": "Corner Shop",
+            "conversational_automation": self.automation,
             "health_status": state | {"entities": entities},
             "webhook_configuration": {"application": self.callback} if self.callback else {},
         }
+
+    def _automate(self, body):
+        commands = body.get("commands", ())
+        if len(commands) > 30 or any(
+            len(each["command_name"]) > 32 or len(each["command_description"]) > 256
+            for each in commands
+        ):
+            raise GraphError(100, "Invalid parameter")
+        self.automation = body
+        return {"success": True}
 
     async def _upload(self, request):
         form = await request.clone(client_max_size=2**27).post()

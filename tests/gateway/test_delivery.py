@@ -4,9 +4,9 @@ from itertools import product
 import pytest
 
 from agents.models import Turn
-from hermit.gateway.outbound.delivery import INCOMPLETE
 from hermit.sdk import MarkupRefused, NeedsSetup, Refused, RetryLater
 from hermit.sdk.testing import until
+from tests.support.notices import INCOMPLETE
 
 PARAGRAPHS = [f"{letter * 70}" for letter in "abc"]
 

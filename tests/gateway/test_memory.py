@@ -1,7 +1,7 @@
 import pytest
 
-from hermit.gateway.turns.runner import APOLOGY
 from hermit.sdk import Failed
+from tests.support.notices import APOLOGY
 
 
 def remember(value):

@@ -9,10 +9,9 @@ from django.db.models import F
 from agents.models import Outage, Turn
 from agents.store import outages as store
 from hermit.gateway.turns import attempts, outages
-from hermit.gateway.turns.asking import DELAYED
-from hermit.gateway.turns.runner import APOLOGY
 from hermit.sdk import Failed, RetryLater
 from hermit.sdk.testing import until
+from tests.support.notices import APOLOGY, DELAYED
 
 DOWN = Failed("It is down.", unavailable=True)
 

@@ -4,9 +4,9 @@ import weakref
 
 import pytest
 
-from hermit.gateway.turns.runner import APOLOGY
 from hermit.sdk import Failed, Refused, RetryLater, ToolEnded, ToolStarted
 from hermit.sdk.testing import until
+from tests.support.notices import APOLOGY
 
 pytestmark = pytest.mark.usefixtures("eager_previews")
 

@@ -7,9 +7,9 @@ import pytest
 from agents.models import Turn
 from agents.progress import read_progress
 from hermit.gateway.turns import reruns
-from hermit.gateway.turns.runner import APOLOGY
 from hermit.sdk import ToolStarted
 from hermit.sdk.testing import until
+from tests.support.notices import APOLOGY
 
 
 @pytest.fixture

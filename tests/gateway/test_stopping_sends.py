@@ -7,9 +7,9 @@ import pytest
 from agents.models import Conversation, Turn
 from agents.states import Move
 from agents.store import stops
-from hermit.gateway.turns.runner import APOLOGY
 from hermit.sdk import Failed, NeedsSetup, RetryLater, StorageError
 from hermit.sdk.testing import until
+from tests.support.notices import APOLOGY
 
 PARTS = [letter * 90 for letter in "abc"]
 STUCK = ("send", RetryLater("The platform answered 500.", retry_after=600))

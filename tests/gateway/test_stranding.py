@@ -5,9 +5,9 @@ import asyncio
 import pytest
 
 from channel_plugins.registry import registry
-from hermit.gateway.turns.runner import APOLOGY
 from hermit.sdk import File, NeedsSetup
 from hermit.sdk.testing import until
+from tests.support.notices import APOLOGY
 
 
 async def test_a_send_refused_for_the_old_token_goes_on_with_the_new(hermit, chat):

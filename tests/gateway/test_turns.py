@@ -5,9 +5,9 @@ import pytest
 
 from agents.models import Turn
 from hermit.gateway.turns import agent_call
-from hermit.gateway.turns.runner import APOLOGY
 from hermit.sdk import Completed, Failed, RetryLater, Sender, Thinking, ToolEnded, ToolStarted
 from hermit.sdk.testing import until
+from tests.support.notices import APOLOGY
 
 
 def history(request):

@@ -63,6 +63,7 @@ async def test_empty_pages_name_the_next_step(hermit, look_at):
     await look_at("/agents/_new", "new-agent", "What answers")
     await hermit.add_agent(backend="echo", name="Support")
     await look_at("/agents/bot", "empty-agent", "Try it here")
+    await look_at("/agents/bot/notices", "notices", "The answer to /start and /help")
     await look_at("/", "quiet-overview", "No channels yet")
     await look_at("/nowhere", "error", "Back to the panel")
     await look_at("/sign-in", "sign-in", "Password")

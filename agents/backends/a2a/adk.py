@@ -7,7 +7,9 @@ from a2a.helpers import new_data_part
 from a2a.types import Part
 from google.protobuf.json_format import MessageToDict
 
-from agents.backends.questions import Pause, Question, literal, paragraphs, show_call, yes_and_no
+from agents.backends.questions import Pause, Question, paragraphs, show_call, yes_and_no
+from agents.wording import say
+from hermit.text import literal
 
 _CONFIRMATION = "adk_request_confirmation"
 _INPUT = "adk_request_input"
@@ -62,7 +64,7 @@ def _question(call: dict[str, Any]) -> Question:
         hint = "" if "FunctionResponse" in hint else literal(hint)
         shown = paragraphs(hint, show_call(tool.get("name"), tool.get("args")))
         return Question(call["id"], "approval", shown, {"confirmed": True}, {"confirmed": False})
-    message = given.get("message") or "The agent needs your input."
+    message = given.get("message") or say("input_needed")
     if values := yes_and_no(given.get("response_schema") or {}):
         yes, no = (value if isinstance(value, dict) else {"result": value} for value in values)
         return Question(call["id"], "approval", literal(message), yes, no)

@@ -19,6 +19,7 @@ from agents.backends import bridge, conversation, resuming, situation, thinking,
 from agents.backends.a2a import A2AConfig, adk, card, tasks, timestamps
 from agents.backends.a2a.replies import WAITING, Reply
 from agents.backends.questions import Pause
+from agents.wording import say
 from hermit.sdk import AgentEvents, AgentRequest, Completed, Failed, Http, RetryLater, Text
 
 
@@ -55,7 +56,7 @@ async def _catch_up(
         async for event in events:
             if event.type == "failed":
                 request.note(f"After the sign-in: {event.details}")
-                yield Text("\n\nWhat you signed in for could not be done.")
+                yield Text("\n\n" + say("sign_in_failed"))
             elif event.type != "completed":
                 yield event
     tasks.remember(request, reply)

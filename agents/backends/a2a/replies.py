@@ -9,6 +9,7 @@ from google.protobuf.json_format import MessageToDict
 from agents.backends import conversation, wire
 from agents.backends.a2a import adk
 from agents.backends.questions import Pause
+from agents.wording import say
 from hermit.sdk import AgentEvent, Completed, Failed, File, Text, Thinking
 
 WAITING = (TaskState.TASK_STATE_INPUT_REQUIRED, TaskState.TASK_STATE_AUTH_REQUIRED)
@@ -17,8 +18,6 @@ _FAILURES = {
     TaskState.TASK_STATE_REJECTED: "The agent rejected the task",
     TaskState.TASK_STATE_CANCELED: "The agent's task was cancelled",
 }
-_UNANSWERABLE = "I'm waiting for something that can't be given in this chat."
-_WRITE_AGAIN = "Write to me when that is done."
 _SIGN_IN = "sign-in"
 _SETTLED = (TaskState.TASK_STATE_COMPLETED, *_FAILURES, *WAITING)
 
@@ -118,13 +117,13 @@ class Reply:
             return
         if self.awaits_sign_in:
             yield from self._parts(_SIGN_IN, parts)
-            yield Text(f"\n\n{_WRITE_AGAIN}")
+            yield Text("\n\n" + say("sign_in_waits"))
         elif self.waiting or self._unanswered:
             yield from self._parts("status", parts)
         if self._unanswered and self._progress and not _answer(parts):
             yield from self._parts("status", self._progress.parts)
         if self.awaits_call and not self.pause():
-            yield from self._parts("call", [Part(text=_UNANSWERABLE)])
+            yield from self._parts("call", [Part(text=say("cannot_be_given"))])
         elif self._unanswered and self._results and not self.waiting:
             yield Text(_text(self._results))
         yield Completed()

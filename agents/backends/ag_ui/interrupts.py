@@ -14,12 +14,13 @@ from agents.backends.ag_ui.calls import Calls, parsed
 from agents.backends.questions import (
     Pause,
     Question,
-    literal,
     paragraphs,
     show_call,
     show_data,
     yes_and_no,
 )
+from agents.wording import say
+from hermit.text import literal
 
 _OPEN_QUESTION = re.compile(
     r"(what|which|who|whom|whose|where|when|why|how)\b(?! about| if)[^.,:;?\n]*\?", re.IGNORECASE
@@ -86,7 +87,7 @@ def _question(interrupt: core.Interrupt, call: tuple[str, Any] | None) -> Questi
     if schema and schema.get("type") != "string":
         return Question(name, "form", shown, no=falsy)
     if choices := schema.get("enum"):
-        shown = paragraphs(shown, f"Choices: {literal(', '.join(map(str, choices)))}")
+        shown = paragraphs(shown, say("choices", choices=literal(", ".join(map(str, choices)))))
     declared = bool(schema) or interrupt.reason == "input_required"
     return Question(name, "text", shown, no=None if declared else False)
 

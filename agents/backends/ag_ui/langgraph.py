@@ -6,7 +6,8 @@ from typing import Any
 from ag_ui import core
 
 from agents.backends.ag_ui.calls import parsed
-from agents.backends.questions import Pause, Question, literal, paragraphs, show_call
+from agents.backends.questions import Pause, Question, paragraphs, show_call
+from hermit.text import literal
 
 EVENT = "on_interrupt"
 _UNNAMED = "unnamed-"

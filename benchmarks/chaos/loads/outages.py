@@ -8,14 +8,14 @@ from random import Random
 
 from aiohttp import web
 
+from agents.wording import say
 from benchmarks.chaos.loads.rig import installation, seconds_until
-from hermit.gateway.turns.asking import DELAYED
-from hermit.gateway.turns.runner import APOLOGY
 from hermit.sdk.testing import FakeServer
 from tests.fakes.model import FakeModel
 from tests.fakes.telegram import FakeTelegram
 
 FIRST_CHAT = 10_000
+APOLOGY, DELAYED = say("apology"), say("delayed")
 
 
 class _Model(FakeModel):

@@ -200,6 +200,8 @@ class Telegram:
         match method:
             case "getme":
                 return bot.user
+            case "getmycommands":
+                return []
             case "getchat":
                 return chat_of(int(params["chat_id"]))
             case "getupdates":

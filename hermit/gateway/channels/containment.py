@@ -43,6 +43,8 @@ def contained_handle(handle: ChannelHandle) -> ChannelHandle:
     changes["routes"] = {key: partial(_route, route) for key, route in handle.routes.items()}
     if handle.connect:
         changes["connect"] = partial(isolated, handle.connect)
+    if handle.set_commands:
+        changes["set_commands"] = partial(isolated, handle.set_commands)
     if download := handle.download:
         changes["download"] = lambda attachment: _chunks(partial(download, attachment))
     if stream := handle.stream:

@@ -3,13 +3,16 @@
 import asyncio
 from collections.abc import Callable
 from dataclasses import dataclass
+from functools import partial
 from typing import Any
 
 from agents import backends
 from agents.models import Agent, Channel, Installation
 from agents.store.commits import Store
+from agents.wording import Wording
 from channel_plugins import configs
 from hermit.gateway.bus import Bus, Payload
+from hermit.gateway.channels import menus
 from hermit.gateway.channels.health import Health
 from hermit.gateway.channels.live_secrets import LiveSecrets
 from hermit.gateway.channels.running import RunningChannel
@@ -80,6 +83,7 @@ class Pool:
         self._lock = asyncio.Lock()
         self._closing: dict[str, asyncio.Task[None]] = {}
         self._secrets = LiveSecrets()
+        self._menus_at_once = asyncio.Semaphore(menus.AT_ONCE)
         bus.subscribe("config", lambda _: tasks.spawn(self.refresh()))
         bus.subscribe("signed_out", self._signed_out)
 
@@ -97,6 +101,11 @@ class Pool:
         if channel:
             self._secrets.used_here(channel.row.agent_id)
         return channel
+
+    def wording(self, agent_id: str, language: str = "") -> Wording:
+        if agent := self.agents.get(agent_id):
+            return Wording(agent.row.language, agent.row.notices, language)
+        return Wording(tag=language)
 
     def sends_over_connection(self, channel_id: str) -> bool:
         channel = self.channels.get(channel_id)
@@ -119,8 +128,10 @@ class Pool:
     def _apply(self, changes: _Changes) -> None:
         self.revision = changes.revision
         for agent in changes.agents:
-            before = self.agents.get(agent.row.id)
+            before, worded = self.agents.get(agent.row.id), self.wording(agent.row.id)
             self.agents[agent.row.id] = agent
+            if before and worded != self.wording(agent.row.id):
+                self._reworded(agent.row.id)
             self._secrets.hold_agent(agent.row, agent.backend)
             if before and before.row.max_concurrent_turns != agent.row.max_concurrent_turns:
                 self._bus.deliver("runnable", {})
@@ -137,10 +148,17 @@ class Pool:
             self._retire(row.id)
             self._secrets.hold_channel(row)
             health = Health(row, self._tasks, self._bus, self._store)
-            parts = (self._tasks, self._bus, self._node, self._context)
+            wording = partial(self.wording, row.agent_id)
+            menu = menus.Menu(row.revision, wording, self._menus_at_once)
+            parts = (self._tasks, self._bus, self._node, self._context, wording, menu)
             self.channels[row.id] = RunningChannel(row, health, *parts, self._closing.get(row.id))
         for channel_id in self.channels.keys() - changes.channel_ids:
             self._retire(channel_id)
+
+    def _reworded(self, agent_id: str) -> None:
+        for channel in self.channels.values():
+            if channel.row.agent_id == agent_id:
+                channel.menu.reworded.set()
 
     def _retire(self, channel_id: str) -> None:
         if channel := self.channels.pop(channel_id, None):

@@ -7,17 +7,27 @@ from collections.abc import Callable
 
 from agents.models import Channel
 from agents.store import channels
+from agents.wording import Wording
 from channel_plugins import configs
 from channel_plugins.registry import registry
 from hermit.gateway.backoff import backoff
 from hermit.gateway.bus import Bus
 from hermit.gateway.channels.containment import contained_handle, isolated
 from hermit.gateway.channels.health import Health
+from hermit.gateway.channels.menus import Menu
 from hermit.gateway.channels.pacing import Pacer
 from hermit.gateway.node import Node
 from hermit.gateway.tasks import Tasks, cancel
 from hermit.logs import describe
-from hermit.sdk import ChannelContext, ChannelHandle, NeedsSetup, Refused, RetryLater, StorageError
+from hermit.sdk import (
+    Background,
+    ChannelContext,
+    ChannelHandle,
+    NeedsSetup,
+    Refused,
+    RetryLater,
+    StorageError,
+)
 from hermit.sdk.routes import Router
 from hermit.text import as_key
 
@@ -40,10 +50,14 @@ class RunningChannel:
         bus: Bus,
         node: Node,
         context: Callable[["RunningChannel"], ChannelContext],
+        wording: Callable[..., Wording],
+        menu: Menu,
         after: asyncio.Task[None] | None,
     ) -> None:
         """`after` closes the revision before this one."""
-        self.row, self.id = row, row.id
+        self.row, self.id, self.menu = row, row.id, menu
+        self.wording = wording
+        """Its agent's as it is now, given the reader's language if that is known."""
         self.health, self.tasks, self.pacer = health, tasks, Pacer(row.id, bus)
         self.handle: ChannelHandle | None = None
         """None until `started`, and after that if the plugin could not start."""
@@ -135,13 +149,21 @@ class RunningChannel:
             try:
                 if self._failure:
                     raise self._failure
-                if self.handle and self.handle.connect:
-                    await self._stay_connected(self.handle)
-                self.health.set(Status.CONNECTED)
+                async with Background() as beside:
+                    if self.handle and (set_commands := self.handle.set_commands):
+                        beside.spawn(self.menu.keep(set_commands, self._context(self)))
+                    if self.handle and self.handle.connect:
+                        await self._stay_connected(self.handle)
+                    self._connected()
+                    await asyncio.Future()
             except Exception as error:
                 status = Status.NEEDS_SETUP if isinstance(error, NeedsSetup) else Status.ERROR
                 self.health.set(status, describe(error))
             await asyncio.Future()
+
+    def _connected(self) -> None:
+        self.health.set(Status.CONNECTED)
+        self.menu.connected.set()
 
     async def _stay_connected(self, handle: ChannelHandle) -> None:
         self.health.set(Status.STARTING)
@@ -167,7 +189,7 @@ class RunningChannel:
 
         def ready() -> None:
             if watching and not watchdog.expired():
-                self.health.set(Status.CONNECTED)
+                self._connected()
                 if limit:
                     watchdog.reschedule(loop.time() + limit)
 

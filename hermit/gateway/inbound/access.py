@@ -10,7 +10,10 @@ from agents.states import BLOCKED, IGNORED, QUEUED, SENDING
 from agents.store import arrivals, stops
 from agents.store.arrivals import Arrival, ConversationFacts, Decision, SenderFacts
 from agents.store.transactions import Transaction
+from agents.wording import Wording
+from agents.wording.catalogue import COMMANDS
 from hermit.sdk import Message
+from hermit.text import literal
 from hermit.vault import digest
 
 MAX_TEXT = 200_000
@@ -24,7 +27,7 @@ _ALPHABET = "ABCDEFGHJKLMNPQRSTUVWXYZ23456789"
 _INVITATION = re.compile(rf"JOIN-[{_ALPHABET}]{{16}}", re.IGNORECASE)
 _LONGEST_INVITATION_MESSAGE = 200
 
-STOP, NEW = "/stop", "/new"
+STOP, NEW, START, HELP = "/stop", "/new", "/start", "/help"
 
 
 def random_code(length: int) -> str:
@@ -36,8 +39,10 @@ def invitation_code(seed: bytes) -> str:
 
 
 def command_in(text: str) -> str:
-    word = text.strip().lower() if len(text) < 16 else ""
-    return word if word in (STOP, NEW) else ""
+    word = text.strip().lower() if len(text) < 40 else ""
+    if word.startswith(START) and _INVITATION.fullmatch(word.removeprefix(START).lstrip()):
+        return START  # An invitation's link, opened once more.
+    return word if word in (STOP, NEW, START, HELP) else ""
 
 
 def decide(
@@ -63,13 +68,18 @@ def decide(
         return _unheard(tx, arrival, group, Decision(BLOCKED, "The group is blocked."))
     if _redeems_invitation(tx, arrival, person):
         reason = "The sender used an invitation, and is now approved."
-        reply = "You're approved. Send a message to begin."
+        reply = _wording(agent, message).say("invited")
         return Decision(SENDING, reason, reply, "command", approves=True)
     if not agent.hears(person.status, group.status if group else None):
-        decision = _stranger(tx, group or person, addressed, in_group=group is not None)
+        decision = _stranger(tx, _wording(agent, message), group or person, addressed, bool(group))
         return _unheard(tx, arrival, group or person, decision)
     why = "The agent is public." if agent.access == "public" else "The sender or group is approved."
     return _heard(tx, agent, message, arrival, chat, person, addressed, step("access", why))
+
+
+def _wording(agent: Agent, message: Message) -> Wording:
+    language = message.sender and message.sender.language
+    return Wording(agent.language, agent.notices, str(language or ""))
 
 
 def _from_bot(tx: Transaction, agent: Agent, arrival: Arrival, chat: ConversationFacts) -> Decision:
@@ -86,7 +96,9 @@ def _redeems_invitation(tx: Transaction, arrival: Arrival, person: SenderFacts) 
     return bool(code and arrivals.redeem(tx, arrival, digest(code[0].upper()), person.id))
 
 
-def _stranger(tx: Transaction, asker: SenderFacts, addressed: bool, in_group: bool) -> Decision:
+def _stranger(
+    tx: Transaction, wording: Wording, asker: SenderFacts, addressed: bool, in_group: bool
+) -> Decision:
     reason = (
         "Neither the sender nor the group is approved yet."
         if in_group
@@ -96,7 +108,7 @@ def _stranger(tx: Transaction, asker: SenderFacts, addressed: bool, in_group: bo
         return Decision(BLOCKED, reason)
     code = random_code(8)
     arrivals.give_pairing_code(tx, asker.id, code)
-    reply = f"This assistant is private. To get access, give its operator this code: {code}"
+    reply = wording.say("pairing", code=code)
     return Decision(BLOCKED, reason, reply, trace=step("access", "A pairing code was issued."))
 
 
@@ -136,10 +148,10 @@ def _heard(
     if chat.paused:
         reason = "An operator has taken over this conversation."
         return Decision(IGNORED, reason, heard=True, trace=trace)
-    if refusal := _over_limit(tx, agent, arrival, chat, person):
+    if refusal := _over_limit(tx, agent, message, arrival, chat, person):
         return replace(refusal, trace=trace)
     if command := command_in(arrival.text):
-        return _command(tx, command, chat, trace)
+        return _command(tx, command, _wording(agent, message), arrival, chat, trace)
     if message.thread and not chat.joined:
         arrivals.mark_joined(tx, chat.id)
     return Decision(QUEUED, "Waiting for its turn.", trace=trace)
@@ -148,6 +160,7 @@ def _heard(
 def _over_limit(
     tx: Transaction,
     agent: Agent,
+    message: Message,
     arrival: Arrival,
     chat: ConversationFacts,
     person: SenderFacts | None,
@@ -157,9 +170,9 @@ def _over_limit(
         at = arrival.sent_at
         count = arrivals.count_in_window(tx, "sender", person.id, at, 60) if person else 0
         if person and count > limit:
-            reply = "You're sending messages too quickly. Please wait a minute and try again."
+            reply = _wording(agent, message).say("too_fast") if count == limit + 1 else ""
             reason = f"The sender is over the rate limit of {limit} messages a minute."
-            decision = Decision(IGNORED, reason, reply if count == limit + 1 else "")
+            decision = Decision(IGNORED, reason, reply)
             return _bounded(decision, arrival, person.id, count - limit)
         if (
             arrival.group_id
@@ -173,17 +186,34 @@ def _over_limit(
             )
     if len(arrival.text) > MAX_TEXT:
         reason = f"It is over {MAX_TEXT:,} characters long."
-        return Decision(IGNORED, reason, "That message is too long for me. Please shorten it.")
+        return Decision(IGNORED, reason, _wording(agent, message).say("too_long"))
     return None
 
 
-def _command(tx: Transaction, command: str, chat: ConversationFacts, trace: str) -> Decision:
+def _command(
+    tx: Transaction,
+    command: str,
+    wording: Wording,
+    arrival: Arrival,
+    chat: ConversationFacts,
+    trace: str,
+) -> Decision:
     if command == NEW:
-        reason, reply = "The sender started afresh.", "Started a new conversation."
-    else:
+        reason, reply = "The sender started afresh.", wording.say("started_afresh")
+    elif command == STOP:
         reason = "The sender asked the agent to stop."
-        reply = "Stopped." if _can_stop(tx, chat) else "There is nothing to stop."
+        reply = wording.say("stopped" if _can_stop(tx, chat) else "nothing_to_stop")
+    else:
+        reason, reply = "The sender was greeted.", _greeting(wording, arrival)
     return Decision(SENDING, reason, reply, "command", trace=trace)
+
+
+def _greeting(wording: Wording, arrival: Arrival) -> str:
+    prefix = arrival.command_prefix
+    lines = [f"- {prefix}{name} – {literal(wording.say(key))}" for name, key in COMMANDS.items()]
+    if arrival.group_id:
+        lines += ["", wording.say("commands_in_group")]
+    return wording.say("greeting", commands="\n".join(lines))
 
 
 def _can_stop(tx: Transaction, chat: ConversationFacts) -> bool:

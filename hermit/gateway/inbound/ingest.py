@@ -51,6 +51,8 @@ class Ingest:
         sent_at = message.sent_at or 0
         arrival.sent_at = sent_at if 0 < sent_at < arrival.at else arrival.at
         arrival.album = as_key(message.album or "")
+        if channel.handle:
+            arrival.command_prefix = channel.handle.command_prefix
         if sender := message.sender:
             arrival.sender_id, arrival.sender_name = as_key(sender.id), one_line(sender.name)
         if group := envelope.group:

@@ -24,8 +24,6 @@ from hermit.sdk import (
 from hermit.sdk.markup import Part
 from hermit.text import as_key
 
-INCOMPLETE = "Sorry, part of this answer couldn't be delivered."
-
 
 class Delivery:
     def __init__(self, claim: Claim, shown: str | None) -> None:
@@ -146,7 +144,8 @@ class Delivery:
 
     async def _apologise(self) -> None:
         claim = self._claim
-        message = claim.outgoing(Part(INCOMPLETE, INCOMPLETE), self._progress.sent, tag="x")
+        text = claim.wording.say("incomplete")
+        message = claim.outgoing(Part(text, text), self._progress.sent, tag="x")
 
         async def send(handle: ChannelHandle) -> None:
             claim.check()

@@ -6,6 +6,7 @@ from contextlib import suppress
 from dataclasses import replace
 from typing import TypeVar
 
+from agents import wording
 from hermit.gateway import rendering
 from hermit.gateway.answer import Answer
 from hermit.gateway.backoff import backoff
@@ -97,6 +98,7 @@ class Preview:
 
     async def _run(self) -> None:
         claim = self._claim
+        wording.active.set(claim.wording)
         while not self._channel.interrupted.is_set():
             wait = self._interval
             try:
@@ -163,7 +165,7 @@ class Preview:
         self._without_tool = text
         native = self._ways[0] == "stream"
         if tool and not native:
-            text += f"\n\nRunning `{tool.replace('`', '')}`…"
+            text += "\n\n" + wording.say("running_tool", tool=tool.replace("`", ""))
         part = await rendering.render_first(text, self._handle.text)
         if part is None or part.source == self.shown:
             return None

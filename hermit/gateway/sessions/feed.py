@@ -11,7 +11,7 @@ from collections.abc import AsyncGenerator, Iterator
 from dataclasses import dataclass
 from typing import Any, NamedTuple
 
-from agents.states import ANSWERED, FAILURES
+from agents.states import ANSWERED, FAILED, FAILURES
 from agents.store import channels, outcomes
 from agents.store.commits import Store
 from agents.store.outcomes import Outcome
@@ -19,7 +19,6 @@ from hermit.errors import Invalid
 from hermit.gateway.bus import Payload
 from hermit.gateway.inbound.ingest import Receipt
 from hermit.gateway.sessions.follower import RECHECK, Follower
-from hermit.gateway.turns.runner import APOLOGY
 from hermit.text import storable
 
 KEEP_ALIVE_SECONDS = 15.0
@@ -141,7 +140,10 @@ class Feed:
                 yield self._delta(rest)
             self._position.told = 1
             if outcome.status in FAILURES:
-                yield self._event("error", message=APOLOGY, reason=outcome.reason, **about)
+                # The reply of a turn that expired may be an answer, or none.
+                told = reply if outcome.status == FAILED else ""
+                apology = told or self._channel.wording().say("apology")
+                yield self._event("error", message=apology, reason=outcome.reason, **about)
             elif reply:
                 yield self._event("text_final", text=reply, **about)
         self._position = Position(

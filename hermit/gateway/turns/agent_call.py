@@ -6,7 +6,8 @@ from collections.abc import Callable
 from contextlib import aclosing
 from typing import get_args
 
-from agents.backends import pictures, wire
+from agents.backends import wire
+from agents.wording import say
 from hermit.gateway.answer import Answer
 from hermit.gateway.channels.pool import RunningAgent
 from hermit.gateway.node import ClaimLost
@@ -129,7 +130,7 @@ class AgentCall:
         if fault := self._excess():
             return Failed(fault)
         if (answer := self._answer).unfinished:
-            answer.deltas[:] = [answer.text() + pictures.BROKEN]
+            answer.deltas[:] = [answer.text() + say("picture_broken")]
         return end
 
     def _excess(self) -> str | None:

@@ -5,6 +5,7 @@ import logging
 import time
 from typing import Any
 
+from agents import wording
 from hermit.gateway.answer import Answer
 from hermit.gateway.bus import session_topic
 from hermit.gateway.channels.pool import RunningAgent
@@ -24,8 +25,6 @@ from hermit.sdk import AgentEvent, ChannelHandle, Completed, Failed, Refused
 
 log = logging.getLogger("hermit.turns")
 
-DELAYED = "My answer is delayed. I have your message, and will reply as soon as I can."
-
 
 class Asking:
     def __init__(self, claim: Claim, parts: Parts) -> None:
@@ -43,6 +42,7 @@ class Asking:
     async def run(self, channel: RunningChannel, handle: ChannelHandle) -> Answer:
         """Raises `Parked` if the turn must wait."""
         claim, answer = self._claim, Answer()
+        wording.active.set(claim.wording)
         if self._parts.reruns.is_spent(claim):
             claim.progress.crashes, times = True, self._claim.turn.starts - 1
             answer.end = Failed(f"It was interrupted {times} times, so it is not run again.")
@@ -76,10 +76,11 @@ class Asking:
         delay = self._claim.progress.delay
         if not (cause.tell and delay) or self.stopped:
             return
+        text = self._claim.wording.say("delayed")
         self.signal(type="start")
-        self.signal(type="delayed", text=DELAYED)
+        self.signal(type="delayed", text=text)
         delay.told = self.collected or await notices.send(
-            self._claim, "The notice of the delay", DELAYED, "d"
+            self._claim, "The notice of the delay", text, "d"
         )
 
     async def _ask_in_time(self, agent: RunningAgent, answer: Answer, attempts: Attempts) -> None:

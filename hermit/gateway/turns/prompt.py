@@ -17,7 +17,7 @@ from hermit.gateway.room import Room
 from hermit.gateway.turns import downloads, memory, quotes, speakers
 from hermit.logs import describe
 from hermit.sdk import AgentRequest, ChannelHandle, HistoryEntry, Http, ReceivedFile, Remark, Sender
-from hermit.text import storable
+from hermit.text import literal, storable
 
 HISTORY_CHARACTERS = 48_000
 ALBUM_SECONDS = 1.0
@@ -51,8 +51,8 @@ async def prepare(
         unread += unreadable
     if not (turn.text.strip() or files or context):
         if unread:
-            what = ", ".join(unread)
-            raise NothingToAsk(f"The agent cannot read {what}.", f"Sorry, I can't read {what}.")
+            reason = f"The agent cannot read {', '.join(unread)}."
+            raise NothingToAsk(reason, _cannot_read(claim, [f.name for f in envelope.attachments]))
         if not (envelope.group or envelope.quoted):
             raise NothingToAsk("The message is empty.")
     context += [f"[Attached: {file.name}]" for file in files]
@@ -87,6 +87,16 @@ async def prepare(
         note=lambda text: claim.note("note", describe(text)),
         replies_to=partial(memory.replies_to, claim),
     )
+
+
+def _cannot_read(claim: Claim, files: list[str]) -> str:
+    wording, unsupported = claim.wording, claim.envelope.unsupported
+    said = [wording.say("unreadable", what=literal(unsupported))] if unsupported else []
+    if len(files) == 1:
+        said.append(wording.say("unreadable_file", name=literal(files[0])))
+    elif files:
+        said.append(wording.say("unreadable_files", names=literal(", ".join(files))))
+    return "\n".join(said)
 
 
 def _user_text(name: str, context: str, text: str, in_group: bool) -> str:

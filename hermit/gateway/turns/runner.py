@@ -29,11 +29,10 @@ from hermit.gateway.turns.attempts import Delayed
 from hermit.gateway.turns.parts import Parts
 from hermit.logs import describe
 from hermit.sdk import ChannelHandle, Completed, Failed, Refused
-from hermit.text import one_line
+from hermit.text import literal, one_line
 
 log = logging.getLogger("hermit.turns")
 
-APOLOGY = "Sorry, I couldn't answer that. Please try again."
 _LEASE_LOST = "Its process lost touch with the database. It goes on once a worker takes it."
 _ANSWER_STORED = "The answer is stored, and is being sent."
 
@@ -158,8 +157,8 @@ class Runner:
             if answer.files or claim.files:
                 await files.keep_outgoing(claim, answer.files)
             if answer.files and not handle.send_file:
-                names = ", ".join(one_line(file.name) for file in answer.files)
-                text += f"\n\n(Files cannot be sent in this chat: {names})"
+                names = ", ".join(literal(one_line(file.name)) for file in answer.files)
+                text += "\n\n" + claim.wording.say("files_not_sent", names=names)
             answer.files.clear()  # They are stored, and delivery may take hours.
             turn.status, turn.reason, turn.reply = SENDING, _ANSWER_STORED, text
         elif isinstance(end, Completed) and end.silent:
@@ -167,7 +166,7 @@ class Runner:
         else:
             details = end.details if isinstance(end, Failed) else "The agent's answer was empty."
             turn.status, turn.reason = FAILED, describe(details)
-            turn.reply = answer.notice or APOLOGY
+            turn.reply = answer.notice or claim.wording.say("apology")
         self._end = end
         if self._asking.stopped or not await claim.commit(turns.store_answer, sealed):
             reason = await claim.read(turns.why_stopped, turn)

@@ -152,6 +152,7 @@ class Plan:
         blank = Agent(name=agent.id)
         values = {key: getattr(blank, key) for key in AgentChange.model_fields}
         values |= given.model_dump(exclude_none=True, exclude={"config", "transcription"})
+        values["notices"] = dict.fromkeys(agent.notices or ()) | (given.notices or {})
         model = backends.get(given.backend).config_model
         old = agent.config if agent.backend == given.backend else {}
         values["config"] = self._config(model, entry.get("config"), old)

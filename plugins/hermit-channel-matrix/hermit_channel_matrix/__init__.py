@@ -57,6 +57,7 @@ async def start(config: Settings, ctx: ChannelContext) -> ChannelHandle:
         thread_history=thread_history,
         resolve=partial(invitations.resolve, api, ctx.state),
         check=check,
+        command_prefix="!",
         text=TEXT,
         # Every edit is an event, and Synapse allows a burst of ten, then one in five seconds.
         pace=Pace(bot=Rate(1, seconds=5, burst=10), counts_typing=False),

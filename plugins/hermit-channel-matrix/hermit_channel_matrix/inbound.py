@@ -14,7 +14,7 @@ MESSAGE_TYPES = ["m.room.message", "m.room.encrypted", "m.sticker", "m.call.invi
 
 _PILL = re.compile(r"""<a href=["']https://matrix\.to/#/([^"'?<]+)[^<>]*>([^<]*)</a>""")
 # Clients keep a leading slash for their own commands.
-_COMMAND = re.compile(r"\A!(?=(new|stop)\Z)")
+_COMMAND = re.compile(r"\A!(?=(new|stop|start|help)\Z)")
 
 
 def is_message(event: Json, bot: str) -> bool:

@@ -1,11 +1,14 @@
 """WhatsApp for Hermit, through Meta's Cloud API."""
 
+from functools import partial
+
 from hermit.sdk import ChannelContext, ChannelHandle, ChannelManifest, Pace, Rate
 
 from .api import Api
 from .checks import Checks, verify
 from .config import Settings
 from .markup import TEXT
+from .menu import set_commands
 from .outbound import Outbound, resolve
 from .webhook import PATH, Webhook
 
@@ -46,6 +49,7 @@ async def start(config: Settings, ctx: ChannelContext) -> ChannelHandle:
         typing=outbound.typing,
         download=api.download,
         resolve=resolve,
+        set_commands=partial(set_commands, api) if config.command_menu else None,
         check=checks.check,
         text=TEXT,
         pace=Pace(bot=Rate(80), chat=Rate(1, seconds=6, burst=45)),

@@ -17,6 +17,11 @@ class Settings(ChannelConfig):
     verify_token: Token | None = advanced(
         None, title="Verify token", description="Leave it empty, and Hermit makes one."
     )
+    command_menu: bool = advanced(
+        True,
+        title="Command menu",
+        description="Add /new, /stop and /help to the number's commands.",
+    )
     api_base: BaseUrl = advanced(
         "https://graph.facebook.com/v23.0", title="API address", description="With its version."
     )

@@ -11,11 +11,11 @@ from google.protobuf.json_format import MessageToDict
 from agents import backends
 from agents.backends import wire
 from hermit.gateway.turns import agent_call
-from hermit.gateway.turns.runner import APOLOGY
 from hermit.sdk import Failed, Sender
 from hermit.sdk.testing import until
 from tests.fakes.agents import GARBAGE, KEY, A2AAgent, AgUiAgent, Script, Service
 from tests.fakes.model import CUT, ENDLESS, FakeModel
+from tests.support.notices import APOLOGY
 
 RELAY = """
 from hermit.sdk import AgentBackend, Config, Secret

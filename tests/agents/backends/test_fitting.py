@@ -87,7 +87,7 @@ async def test_a_message_that_alone_is_too_long(bot, chat, model, kind):
     await bot.ask("One")
     turn = await bot.ask("word " * 200)
     assert turn["status"] == "failed" and "maximum context length" in turn["reason"]
-    assert chat.shown()[-1] == fitting.TOO_LONG
+    assert chat.shown()[-1] == "That is too long for me to read. Please send something shorter."
     assert (await bot.ask("Two"))["status"] == "answered"
     assert "You said: One" in str(model.requests[-1])
 

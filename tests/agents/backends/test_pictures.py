@@ -35,7 +35,7 @@ def test_an_example_stays(text):
 async def test_a_picture_that_breaks_off(bot, model, after):
     await bot.start("openai", model.config)
     model.will(f"See {OPENING}{DATA}{after}")
-    assert (await bot.ask())["reply"] == f"See {pictures.BROKEN}{after}"
+    assert (await bot.ask())["reply"] == f"See (A picture could not be read.){after}"
 
 
 async def test_a_picture_counts_as_a_file_and_not_as_text(bot, model, sent_files, monkeypatch):

@@ -6,7 +6,7 @@ import pytest
 from ag_ui import core
 
 from agents.models import Conversation
-from hermit.sdk import Refused, collect
+from hermit.sdk import Refused, Sender, collect
 from tests.fakes.agents import AgUiAgent
 
 BOOLEAN = {"type": "boolean"}
@@ -245,3 +245,23 @@ async def test_interrupts_as_the_first_release_stored_them(bot, remote, stored, 
     assert (await bot.ask("no"))["status"] == "answered"
     assert (await bot.ask())["reply"] == "You said: Hello"
     assert resumed(remote) == answers
+
+
+@pytest.mark.parametrize(
+    ("language", "notices", "prompt", "typed", "approves"),
+    [
+        ("ar", None, "**نعم**", "نعم", True),
+        ("es", None, "Responde **sí**", "ja", False),
+        ("pl", None, "Antworten Sie mit **ja**", "Ja", True),
+        ("es", {"approval_prompt": "Passt? **ja**/**nein**"}, "Passt?", "ja", True),
+    ],
+)
+async def test_the_word_that_was_asked_for_approves(
+    hermit, bot, remote, language, notices, prompt, typed, approves
+):
+    await hermit.ok("PATCH", "/api/agents/bot", {"language": "de", "notices": notices})
+    remote.will(asks())
+    sender = Sender("ann", "Ann", language=language)
+    assert prompt in (await bot.ask(sender=sender))["reply"]
+    await bot.ask(typed, sender=sender)
+    assert resumed(remote) == [approves]

@@ -268,7 +268,6 @@ async def test_an_agent_can_write_first(hermit, discord, connect):
 
 async def test_a_slash_command_over_the_gateway(hermit, discord, agent, connect):
     await connect()
-    await until(lambda: discord.commands.keys() == {"ask", "new", "stop"})
     agent.will("word " * 500)
     discord.dispatch("INTERACTION_CREATE", discord.command("ask", "Tell me", THREAD))
     discord.dispatch("INTERACTION_CREATE", discord.command("new", channel=THREAD))

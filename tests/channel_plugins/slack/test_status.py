@@ -70,6 +70,13 @@ async def test_an_app_that_is_no_agent_keeps_answering(slack, channel, hermit, a
     assert slack.shown() == ["Done"]
 
 
+async def test_the_older_status_line_is_in_the_readers_language(slack, channel, agent):
+    slack.scopes.remove("assistant:write")
+    slack.locale = "fr-FR"
+    await working(slack, agent, "Done")
+    assert (await until(lambda: slack.called(OLDER)))[0]["status"] == "réfléchit…"
+
+
 async def test_an_app_that_is_no_agent_can_sign_in_and_is_told_the_step(slack):
     slack.scopes.remove("assistant:write")
     async with SetupHarness(manifest, public_url=None) as setup:
