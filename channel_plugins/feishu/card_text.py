@@ -6,6 +6,8 @@ from channel_plugins.feishu.api import Json
 from hermit.sdk import reading
 
 MAX_COLUMNS = 50
+MAX_CELLS = 10_000
+"""Of a table. An empty row costs three bytes to send, and a cell for each column to read."""
 
 _PARTS = (
     *("header", "title", "subtitle", "text_tag_list", "label", "text", "content", "body"),
@@ -75,8 +77,7 @@ def _address(button: Json) -> str | None:
 def _table(table: Json, depth: int) -> str:
     columns = (table.get("columns") or [])[:MAX_COLUMNS]
     head = [str(column.get("display_name") or column["name"]) for column in columns]
-    rows = (
-        [read(row.get(column["name"]), depth) for column in columns]
-        for row in table.get("rows") or ()
-    )
-    return reading.table([head, *rows])
+    given, most = table.get("rows") or [], MAX_CELLS // max(len(columns), 1)
+    rows = ([read(row.get(column["name"]), depth) for column in columns] for row in given[:most])
+    rest = len(given) > most and f"[{len(given) - most} more rows are left out]"
+    return reading.joined([reading.table([head, *rows]), rest])

@@ -108,6 +108,11 @@ def test_cards(card, shown):
     assert card_text.read(card) == shown
 
 
+def test_a_vast_table_is_cut():
+    text = card_text.read({"tag": "table", "columns": [{"name": "a"}] * 50, "rows": [{}] * 7000})
+    assert text.count("\n") == 202 and text.endswith("[6800 more rows are left out]")
+
+
 async def received(channel, feishu, event):
     await channel.connect()
     await feishu.emit(event)
