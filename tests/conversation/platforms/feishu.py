@@ -48,7 +48,9 @@ class Feishu(Platform):
         await self.say(question, group=True, quote=posted["event"]["message"]["message_id"])
 
     def shown(self):
-        return self.fake.shown() + self.fake.shown(GROUP)
+        pairs = zip(self.fake.sent(), self.fake.shown(), strict=True)
+        direct = [text for message, text in pairs if message["message_type"] not in KINDS]
+        return direct + self.fake.shown(GROUP)
 
     def files(self):
         return [
