@@ -14,7 +14,8 @@ async def set_commands(api: BotApi, commands: Sequence[Command]) -> None:
     for language in commands[0].translations:
         if len(language) == 2:  # Telegram takes no other codes.
             # A language's list hides the general one, and would hide the owner's commands with it.
-            await _set_list(api, commands, language, needed=not owners_too)
+            differs = any(each.translations[language] != each.description for each in commands)
+            await _set_list(api, commands, language, needed=differs and not owners_too)
 
 
 async def _set_list(api: BotApi, commands: Sequence[Command], language: str, needed: bool) -> bool:

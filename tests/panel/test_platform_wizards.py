@@ -87,7 +87,7 @@ async def feishu_by_scan(page, feishu, seen):
     await seen(page, "Scan the code")
     assert "user_code=AB-12" in await scanned(page)
     feishu.scan_answers.append({"client_id": feishu.app_id, "client_secret": feishu.app_secret})
-    return feishu.config() | {"mode": "websocket"}
+    return feishu.config() | {"mode": "websocket", "command_menu": True}
 
 
 @pytest.mark.parametrize(

@@ -27,6 +27,7 @@ async def test_each_language_has_its_menu_and_its_commands_work(
     await connect()
     await until(lambda: "es" in telegram.commands)
     assert list(telegram.menu()) == ["new", "stop", "help"]
+    assert "en" not in telegram.commands, "It would only hide what the owner adds later."
     assert telegram.menu("de")["new"] == "Ein neues Gespräch beginnen"
     telegram.say("/help@other_bot", chat=GROUP)
     telegram.say("/help@hermit_test_bot", chat=GROUP)
