@@ -46,7 +46,7 @@ from hermit.sdk import (
 DEFAULT_URL = "https://api.openai.com/v1"
 PICTURES = "image/png, image/jpeg, image/gif, image/webp"
 _WHO = "The model server"
-_ENDPOINT = re.compile(r"(/chat/completions|/audio/transcriptions)?/*(?=\?|$)")
+_ENDPOINT = re.compile(r"(/chat/completions|/audio/transcriptions|/audio/speech)?/*(?=\?|$)")
 _AUDIO = {"audio/mpeg": "mp3", "audio/mp3": "mp3", "audio/wav": "wav", "audio/x-wav": "wav"}
 _LASTING = ("invalid_request_error", "insufficient_quota")
 _refusing_usage: set[str] = set()

@@ -38,17 +38,18 @@ def is_stream(response: ClientResponse) -> bool:
 
 
 async def whole_body(response: ClientResponse) -> bytes:
-    body = await _first_bytes(response, MAX_BYTES)
+    body = await first_bytes(response, MAX_BYTES)
     if len(body) > MAX_BYTES:
         raise too_large()
     return body
 
 
 async def error_body(response: ClientResponse) -> bytes:
-    return await _first_bytes(response, _ERROR_BYTES)
+    return await first_bytes(response, _ERROR_BYTES)
 
 
-async def _first_bytes(response: ClientResponse, limit: int) -> bytes:
+async def first_bytes(response: ClientResponse, limit: int) -> bytes:
+    """It stops once it has more than the limit."""
     body = bytearray()
     while len(body) <= limit and (chunk := await response.content.readany()):
         body += chunk

@@ -8,6 +8,8 @@ from agents.store import moves
 from agents.store.transactions import Transaction
 
 MAX_REPORTS = 200
+VOICE_TAG = "v"
+"""Ends the key of an answer that is read aloud. It stands without that, since its text went too."""
 _KEY = re.compile(r"([0-9a-f]{1,15})-[0-9a-f]+-\w+")
 
 
@@ -52,7 +54,7 @@ def fail_if_undelivered(tx: Transaction, turn_id: int, expires_at: float, stored
     """A report may overtake its own send, so a turn's end asks too."""
     prefix = key_prefix(turn_id, expires_at)
     for key, text, failed in read_reports(stored):
-        if failed and key.startswith(prefix):
+        if failed and key.startswith(prefix) and key != prefix + VOICE_TAG:
             reason = f"The platform took the reply but could not deliver it: {text}"
             changes = "reason = ?, heard = FALSE, delivery = ?"
             values = (reason, as_json(Progress(undelivered=True)), turn_id)

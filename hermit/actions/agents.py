@@ -5,6 +5,7 @@ from typing import Any
 from django.db import IntegrityError
 
 from agents import backends
+from agents.backends.speech import SpeechConfig
 from agents.backends.transcription import TranscriptionConfig
 from agents.models import Agent, Channel, Turn
 from agents.writes import erase_agent, new_revision
@@ -25,6 +26,11 @@ PLAIN_SETTINGS = (
     "history_turns",
     "fresh_after_minutes",
 )
+VOICE_SETTINGS: dict[str, configs.Model] = {
+    "transcription": TranscriptionConfig,
+    "speech": SpeechConfig,
+}
+"""Each is a column with a server's config, or None while it is switched off."""
 
 
 def create(given: NewAgent, *, admin: bool) -> Agent:
@@ -80,8 +86,9 @@ def revise(agent: Agent, given: AgentChange, *, admin: bool) -> None:
         old = agent.config if backend.key == agent.backend else {}
         agent.config = configs.revise(backend.config_model, old, given.config or {}, admin)
         agent.backend = backend.key
-    if "transcription" in given.model_fields_set:
-        agent.transcription = _transcription(agent, given.transcription, admin)
+    for key in VOICE_SETTINGS:
+        if key in given.model_fields_set:
+            setattr(agent, key, _voice_setting(agent, key, getattr(given, key), admin))
     if "max_concurrent_turns" in given.model_fields_set:
         agent.max_concurrent_turns = given.max_concurrent_turns or None
     if given.language is not None:
@@ -96,15 +103,15 @@ def revise(agent: Agent, given: AgentChange, *, admin: bool) -> None:
             setattr(agent, setting, value)
 
 
-def _transcription(
-    agent: Agent, given: dict[str, Any] | None, admin: bool
+def _voice_setting(
+    agent: Agent, key: str, given: dict[str, Any] | None, admin: bool
 ) -> dict[str, Any] | None:
     if given is None:
         return None
     try:
-        return configs.revise(TranscriptionConfig, agent.transcription or {}, given, admin)
+        return configs.revise(VOICE_SETTINGS[key], getattr(agent, key) or {}, given, admin)
     except Problem as problem:
-        raise type(problem)(problem.message, field=f"transcription.{problem.field}") from None
+        raise type(problem)(problem.message, field=f"{key}.{problem.field}") from None
 
 
 def settings_of(agent: Agent) -> dict[str, Any]:
@@ -126,5 +133,8 @@ def shown_config(agent: Agent) -> dict[str, Any]:
     return configs.masked(config_model(agent), agent.config)
 
 
-def shown_transcription(agent: Agent) -> dict[str, Any] | None:
-    return configs.masked(TranscriptionConfig, agent.transcription) if agent.transcription else None
+def shown_voice_settings(agent: Agent) -> dict[str, dict[str, Any] | None]:
+    return {
+        key: configs.masked(model, values) if (values := getattr(agent, key)) else None
+        for key, model in VOICE_SETTINGS.items()
+    }

@@ -93,6 +93,8 @@ class AgentChange(Input):
     """By key: a text, texts by language, or null for Hermit's own. Null resets them all."""
     transcription: dict[str, Any] | None = None
     """Null switches it off."""
+    speech: dict[str, Any] | None = None
+    """Answers a voice note in voice too. Null switches it off."""
 
 
 class NewAgent(AgentChange):

@@ -29,6 +29,7 @@ class AgentOut(Output):
     backend: str
     config: dict[str, Any]
     transcription: dict[str, Any] | None
+    speech: dict[str, Any] | None
     access: str
     sender_rate_limit: int
     max_concurrent_turns: int | None
@@ -52,7 +53,7 @@ def _out(agent: Agent, down: dict[str, Outage] | None = None) -> dict[str, Any]:
         "agent_id": agent.id,
         "notices": agent.notices or {},
         "config": agents.shown_config(agent),
-        "transcription": agents.shown_transcription(agent),
+        **agents.shown_voice_settings(agent),
     }
 
 

@@ -9,7 +9,6 @@ from django.urls import reverse
 from django.utils.text import slugify
 
 from agents import backends
-from agents.backends.transcription import TranscriptionConfig
 from agents.models import Agent
 from channel_plugins.configs import MASK
 from hermit.actions import agents, inputs, trials
@@ -24,6 +23,7 @@ from hermit.sdk import AgentBackend
 _TIMEOUT = Agent._meta.get_field("timeout_seconds").default
 _OUTAGE_WAIT = Agent._meta.get_field("outage_wait_seconds").default
 _HISTORY = Agent._meta.get_field("history_turns").default
+_SWITCHES = {"transcription": "transcribe", "speech": "speak"}
 _UNLIMITED = "Leave it empty for no limit."
 
 
@@ -40,6 +40,7 @@ class ChoicesForm(Form):
     backend = Field("What answers", widget=forms.RadioSelect)
     access = Field("Who gets answers", widget=forms.RadioSelect)
     transcribe = Field("Voice notes", widget=forms.CheckboxInput)
+    speak = Field("Answers in voice", widget=forms.CheckboxInput)
 
 
 class ConversationForm(Form):
@@ -83,15 +84,12 @@ def edit(request: Request, agent_id: str = "") -> HttpResponse:
     agent, offered = _subject(request, agent_id), backends.available()
     admin = request.actor.is_admin
     backend = _offered(offered, request.POST.get("backend") or agent.backend)
-    parts = _own_forms(agent) | {
-        "config": _config(request, agent, backend),
-        "transcription": for_config(
-            TranscriptionConfig, agent.transcription or {}, admin=admin, prefix="transcription."
-        ),
-    }
+    parts = _own_forms(agent) | {"config": _config(request, agent, backend)}
     chosen = parts["config"].chosen_by = parts["choices"]["backend"]
     chosen.field.offer({each.key: each.display_name for each in offered})
-    parts["transcription"].chosen_by = parts["choices"]["transcribe"]
+    for key, switch in _SWITCHES.items():
+        parts[key] = _voice_form(agent, key, admin)
+        parts[key].chosen_by = parts["choices"][switch]
     edit = Edit(request.POST, *parts.values())
     if backend and chosen.value() not in ("", backend.key):  # changed elsewhere, and not here
         backend = _offered(offered, chosen.value())
@@ -101,7 +99,7 @@ def edit(request: Request, agent_id: str = "") -> HttpResponse:
             saved = _save(agent, edit, parts, admin)
         except Problem as problem:
             mark(problem, *parts.values())
-            _drop_lost_masks(parts["config"], parts["transcription"])
+            _drop_lost_masks(parts["config"], parts["transcription"], parts["speech"])
         else:
             message = "Saved." if agent_id else f"{saved.name} is ready."
             return go(request, reverse("agent", args=[saved.id]), message)
@@ -161,6 +159,7 @@ def _own_forms(agent: Agent) -> dict[str, Form]:
         "backend": agent.backend,
         "access": agent.access,
         "transcribe": bool(agent.transcription),
+        "speak": bool(agent.speech),
         "senderRateLimit": agent.sender_rate_limit or "",
         "maxConcurrentTurns": agent.max_concurrent_turns or "",
         "timeoutSeconds": agent.timeout_seconds,
@@ -194,17 +193,26 @@ def _config(request: Request, agent: Agent, backend: AgentBackend | None) -> For
     return for_config(model, stored, admin=request.actor.is_admin, prefix="config.")
 
 
+def _voice_form(agent: Agent, key: str, admin: bool) -> Form:
+    stored = getattr(agent, key) or {}
+    form = for_config(agents.VOICE_SETTINGS[key], stored, admin=admin, prefix=f"{key}.")
+    for field in form.fields.values():
+        field.required = False  # or the browser would demand it while the switch is off
+    return form
+
+
 def _save(agent: Agent, edit: Edit, parts: dict[str, Form], admin: bool) -> Agent:
     values = edit.changes(parts["naming"], parts["conversation"], parts["limits"], parts["choices"])
     if not values.get("name", agent.name):
         raise Invalid("This is required.", field="name")
     if config := edit.changes(parts["config"]):
         values["config"] = config
-    switched = values.pop("transcribe", None)
-    if switched is False:
-        values["transcription"] = None
-    elif (switched or agent.transcription) and (edited := edit.changes(parts["transcription"])):
-        values["transcription"] = edited
+    for key, switch in _SWITCHES.items():
+        switched = values.pop(switch, None)
+        if switched is False:
+            values[key] = None
+        elif (switched or getattr(agent, key)) and (edited := edit.changes(parts[key])):
+            values[key] = edited
     if agent.id:
         return agents.update(agent, inputs.read(AgentChange, values), admin=admin)
     values["agentId"] = values.get("agentId") or _free_id(values["name"])

@@ -29,7 +29,7 @@ CHANNELS_A_CARD = 3
 
 @page
 def index(request: Request) -> HttpResponse:
-    rows = request.actor.agents().defer("config", "transcription").order_by("id")
+    rows = request.actor.agents().defer("config", "transcription", "speech").order_by("id")
     found = list(rows.filter(id__gt=_after(request))[: AGENTS_A_PAGE + 1])
     theirs = Channel.objects.filter(agent__in=found).exclude(channel_type=Channel.PANEL)
     by_agent = defaultdict(list)

@@ -17,6 +17,8 @@ _STEPS = {
     "retrying": ("Agent asked again", "warn"),
     "interrupted": ("Interrupted", "warn"),
     "file_unread": ("File left out", "warn"),
+    "voice": ("Read aloud", ""),
+    "voice_unsent": ("Voice left out", "warn"),
     "quote_withheld": ("Quote left out", "warn"),
     "tool_failed": ("Tool failed", "warn"),
     "send_failed": ("Delivery failed", "warn"),

@@ -8,6 +8,7 @@ import orjson
 from aiohttp import web
 
 from hermit.sdk.testing import FakeServer
+from tests.support.audio import OPUS
 
 CUT = object()
 """A step that drops the connection."""
@@ -54,6 +55,11 @@ class FakeModel(FakeServer):
         """(file name, bytes) of each transcription."""
         self.speech_models = {"small", "whisper-1", "gpt-transcribe"}
         self.transcriptions = []
+        self.speeches = []
+        """The bodies of accepted requests for speech."""
+        self.audio = ("audio/opus", OPUS)
+        self.may_speak = asyncio.Event()
+        self.may_speak.set()
         """The other fields of each."""
         self.transcript = "Hello from a voice note."
         self.running = 0
@@ -105,6 +111,8 @@ class FakeModel(FakeServer):
                 return await self._complete(request)
             case "POST", "/v1/audio/transcriptions":
                 return await self._transcribe(await request.post())
+            case "POST", "/v1/audio/speech":
+                return await self._speak(await request.json())
         return _error(404, f"Invalid URL ({request.method} {request.path})")
 
     async def _transcribe(self, form):
@@ -118,12 +126,32 @@ class FakeModel(FakeServer):
         language = "languages[]" if form["model"] == "gpt-transcribe" else "language"
         if unknown := set(form) - {"model", "file", language}:
             return _error(400, f"Unknown parameter: {unknown.pop()}.")
-        if self._scripts and isinstance(refusal := next(iter(self._scripts[0]), None), Refusal):
-            self._scripts.pop(0)
-            return _error(refusal.status, refusal.message, refusal.headers)
+        if (refused := self._scripted_refusal()) is not None:
+            return refused
         self.transcriptions.append({key: form[key] for key in form if key != "file"})
         self.recordings.append((file.filename, file.file.read()))
         return web.json_response({"text": self.transcript})
+
+    def _scripted_refusal(self):
+        if self._scripts and isinstance(refusal := next(iter(self._scripts[0]), None), Refusal):
+            self._scripts.pop(0)
+            return _error(refusal.status, refusal.message, refusal.headers)
+        return None
+
+    async def _speak(self, body):
+        if set(body) - {"response_format"} != {"model", "voice", "input"}:
+            return _error(400, "It takes 'model', 'voice', 'input' and 'response_format'.")
+        if body.get("response_format", "mp3") not in ("mp3", "opus", "aac", "flac", "wav", "pcm"):
+            return _error(400, "Invalid response_format.")
+        if not 0 < len(body["input"]) <= 4096:
+            return _error(400, "'input' must have 1 to 4096 characters.")
+        if body["voice"] != "calm":
+            return _error(400, f"There is no voice {body['voice']}.")
+        if (refused := self._scripted_refusal()) is not None:
+            return refused
+        self.speeches.append(body)
+        await self.may_speak.wait()
+        return web.Response(content_type=self.audio[0], body=self.audio[1])
 
     async def _complete(self, request):
         if request.content_type != "application/json":

@@ -55,10 +55,14 @@ async def test_a_secret_goes_with_its_config(hermit, chat):
 
 async def test_an_agents_secrets_go_with_it(hermit, model):
     config = {**model.config, "api_key": "chat-key"}
-    await hermit.add_agent(backend="openai", config=config, transcription={"api_key": "speech"})
+    speech = {**model.config, "api_key": "aloud", "voice": "calm"}
+    await hermit.add_agent(
+        backend="openai", config=config, transcription={"api_key": "speech"}, speech=speech
+    )
+    assert is_scrubbed("aloud") and not is_scrubbed("calm")
     assert is_scrubbed("chat-key") and is_scrubbed("speech") and not is_scrubbed("gpt-transcribe")
     await hermit.ok("DELETE", "/api/agents/bot")
-    await until(lambda: not is_scrubbed("chat-key") and not is_scrubbed("speech"))
+    await until(lambda: not any(map(is_scrubbed, ("chat-key", "speech", "aloud"))))
 
 
 async def test_a_refused_token_is_scrubbed_from_its_error_and_then_forgotten(

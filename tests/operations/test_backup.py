@@ -21,7 +21,8 @@ async def model():
 
 async def serve_one_turn(process, model):
     await process.start()
-    await process.add_agent(backend="openai", config=model.config)
+    speech = model.config | {"voice": "calm"}
+    await process.add_agent(backend="openai", config=model.config, speech=speech)
     await process.ok("POST", "/api/agents/bot/channels", {"namespace": "sms"})
     await answers(process)
 
@@ -129,7 +130,7 @@ async def test_rotating_a_key_from_the_environment(process, model):
     await process.stop()
     assert "HERMIT_NEW_SECRET_KEY" in await refused(process, "rotate-key")
     process.env["HERMIT_NEW_SECRET_KEY"] = NEW_KEY
-    assert "Encrypted 4 values" in await done(process, "rotate-key")
+    assert "Encrypted 5 values" in await done(process, "rotate-key")
     process.env["HERMIT_SECRET_KEY"] = NEW_KEY
     await process.start()
     await answers(process)

@@ -47,6 +47,29 @@ async def test_settings_are_suggested_and_tried_before_they_are_saved(page, mode
     assert Agent.objects.get(id="cafe-bhelpb").config["api_key"] == KEY
 
 
+async def test_answering_in_voice_is_switched_on_and_off(page, hermit, model):
+    await hermit.add_agent(backend="echo")
+    await page.goto("/agents/bot/edit")
+    await page.get_by_text("Voice notes").click()
+    await expect(field(page, "speech.voice")).to_be_hidden()
+    await field(page, "speak").check()
+    for key, value in model.config.items():
+        await field(page, f"speech.{key}").fill(value)
+    await press(page, "Save")
+    await expect(field(page, "speech.voice")).to_have_attribute("aria-invalid", "true")
+    await field(page, "speech.voice").fill("calm")
+    await press(page, "Save")
+    await expect(page.get_by_role("button", name="Test", exact=True)).to_be_visible()
+    assert Agent.objects.get().speech == model.config | {"voice": "calm", "format": "opus"}
+
+    await page.goto("/agents/bot/edit")
+    assert KEY not in await page.content()
+    await field(page, "speak").uncheck()
+    await press(page, "Save")
+    await expect(page.get_by_role("button", name="Test", exact=True)).to_be_visible()
+    assert Agent.objects.get().speech is None
+
+
 async def test_editing_keeps_secrets_off_the_page_and_in_the_agent(page, hermit, model):
     await hermit.add_agent(backend="openai", config=model.config)
     await page.goto("/agents/bot/edit")

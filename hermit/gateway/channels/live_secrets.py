@@ -29,7 +29,9 @@ class LiveSecrets:
 
     def hold_agent(self, row: Agent, backend: AgentBackend | None) -> None:
         secrets = configs.secrets_in(backend.config_model if backend else None, row.config)
-        protection = logs.protect(secrets | configs.secrets_in(None, row.transcription or {}))
+        for settings in (row.transcription, row.speech):
+            secrets |= configs.secrets_in(None, settings or {})
+        protection = logs.protect(secrets)
         if replaced := self._agents.get(row.id):
             _release_after(replaced, self._users.get(row.id, ()))
         self._agents[row.id] = protection

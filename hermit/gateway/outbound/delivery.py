@@ -24,6 +24,8 @@ from hermit.sdk import (
 from hermit.sdk.markup import Part
 from hermit.text import as_key
 
+VOICE_SLOT = "out-voice"
+
 
 class Delivery:
     def __init__(self, claim: Claim, shown: str | None) -> None:
@@ -49,7 +51,8 @@ class Delivery:
             if progress.skip:
                 parts = await self._parts()
         is_answer = claim.turn.status == SENDING
-        attached = [file for file in claim.files if file["outgoing"] and is_answer]
+        outgoing = [file for file in claim.files if file["outgoing"] and is_answer]
+        attached = [file for file in outgoing if not is_voice(file)]
         total, first = len(parts) + len(attached), progress.sent
         for index in range(first, total):
             if index:
@@ -59,7 +62,7 @@ class Delivery:
                 ref = await self._put(what, claim.outgoing(parts[index], index), _send)
                 progress.refs += [as_key(ref)] if ref else []
             else:
-                await self._send_file(what, attached[index - len(parts)], index)
+                await send_file(claim, what, attached[index - len(parts)], index)
             progress.sent = index + 1
 
     async def _parts(self) -> list[Part]:
@@ -126,22 +129,6 @@ class Delivery:
             raise Refused("The channel cannot delete messages.")
         await handle.delete(self._claim.envelope.address, self._progress.preview)
 
-    async def _send_file(self, what: str, stored: StoredFile, index: int) -> None:
-        claim, content = self._claim, Content(self._claim, stored)
-
-        async def send(handle: ChannelHandle) -> None:
-            if handle.send_file:  # otherwise the text has said so
-                file = OutgoingFile(
-                    address=claim.envelope.address,
-                    name=stored["name"],
-                    media_type=stored["media_type"],
-                    data=content.data,
-                    key=claim.key(index),
-                )
-                await handle.send_file(file)
-
-        await calls.make(claim, f"{what} ({stored['name']})", send, content.loaded)
-
     async def _apologise(self) -> None:
         claim = self._claim
         text = claim.wording.say("incomplete")
@@ -166,6 +153,28 @@ class Delivery:
             return await calls.make(
                 self._claim, f"{what}, as plain text", lambda handle: way(handle, plain)
             )
+
+
+def is_voice(file: StoredFile) -> bool:
+    """The answer read aloud, which is no part of the agent's own reply."""
+    return file["path"].endswith(VOICE_SLOT)
+
+
+async def send_file(claim: Claim, what: str, stored: StoredFile, tag: int | str) -> None:
+    content = Content(claim, stored)
+
+    async def send(handle: ChannelHandle) -> None:
+        if handle.send_file:  # otherwise the text has said so
+            file = OutgoingFile(
+                address=claim.envelope.address,
+                name=stored["name"],
+                media_type=stored["media_type"],
+                data=content.data,
+                key=claim.key(tag),
+            )
+            await handle.send_file(file)
+
+    await calls.make(claim, f"{what} ({stored['name']})", send, content.loaded)
 
 
 def _send(handle: ChannelHandle, message: Outgoing) -> Awaitable[str]:

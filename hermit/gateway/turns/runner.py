@@ -20,6 +20,7 @@ from hermit.gateway import files
 from hermit.gateway.answer import Answer
 from hermit.gateway.claim import STOPPING, Claim, Expired, Parked
 from hermit.gateway.node import ClaimLost
+from hermit.gateway.outbound import voice
 from hermit.gateway.outbound.calls import PluginFailed
 from hermit.gateway.outbound.delivery import Delivery
 from hermit.gateway.tasks import cut_short
@@ -114,18 +115,25 @@ class Runner:
             self._give_up(FAILED, f"Hermit could not finish this turn: {describe(error)}")
 
     async def _deliver(self) -> None:
-        preview = self._asking.preview
+        preview, delivered = self._asking.preview, False
         try:
             async with asyncio.timeout(None) as self._sending:
                 if not self._withdrawn:
                     await Delivery(self._claim, preview.shown if preview else None).run()
-                    return
+                    delivered = True
+                    await self._read_aloud()
         except TimeoutError:
             if not self._withdrawn:
                 raise
         finally:
             self._sending = None
-        await self._end_unsent()
+        if not delivered:
+            await self._end_unsent()
+
+    async def _read_aloud(self) -> None:
+        agent = self._parts.pool.agents.get(self.turn.agent_id)
+        if agent and agent.row.speech and voice.is_due(self._claim):
+            await voice.send(self._claim, agent.row.speech, self._parts.http)
 
     async def _end_unsent(self) -> None:
         reason = await self._claim.read(turns.why_stopped, self.turn)

@@ -80,7 +80,9 @@ def _channels(settings: AlertSettings, incidents: dict[str, Incident]) -> Iterat
     now, delay = time.time(), settings.down_minutes * 60
     rows = Channel.objects.filter(enabled=True).exclude(channel_type=Channel.PANEL)
     unconnected = rows.exclude(runtime_status=Channel.Status.CONNECTED).select_related("agent")
-    for channel in unconnected.defer("config", "agent__config", "agent__transcription"):
+    for channel in unconnected.defer(
+        "config", "agent__config", "agent__transcription", "agent__speech"
+    ):
         incident = incidents.pop(channel.id, None)
         starting = channel.runtime_status == Channel.Status.STARTING
         if incident is None:

@@ -7,7 +7,6 @@ from typing import Any
 import yaml
 from django.db.models import Prefetch, QuerySet
 
-from agents.backends.transcription import TranscriptionConfig
 from agents.models import Agent, Channel
 from channel_plugins import configs
 from channel_plugins.registry import registry
@@ -54,9 +53,9 @@ class _Writer:
     def agent(self, agent: Agent) -> dict[str, Any]:
         entry = {"agentId": agent.id} | agents.settings_of(agent)
         entry["config"] = self._config(agents.config_model(agent), agent.config, agent.id)
-        entry["transcription"] = agent.transcription and self._config(
-            TranscriptionConfig, agent.transcription, f"{agent.id}_transcription"
-        )
+        for key, model in agents.VOICE_SETTINGS.items():
+            stored = getattr(agent, key)
+            entry[key] = stored and self._config(model, stored, f"{agent.id}_{key}")
         entry["channels"] = [self._channel(channel) for channel in agent.channels.all()]
         return _filled(entry)
 

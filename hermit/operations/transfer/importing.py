@@ -13,7 +13,6 @@ from django.utils.crypto import salted_hmac
 from pydantic.alias_generators import to_camel
 
 from agents import backends
-from agents.backends.transcription import TranscriptionConfig
 from agents.models import Agent, Channel, Installation
 from channel_plugins import blanks, configs
 from channel_plugins.registry import registry
@@ -151,14 +150,14 @@ class Plan:
         """A setting that the file leaves out goes back to its default."""
         blank = Agent(name=agent.id)
         values = {key: getattr(blank, key) for key in AgentChange.model_fields}
-        values |= given.model_dump(exclude_none=True, exclude={"config", "transcription"})
+        values |= given.model_dump(exclude_none=True, exclude={"config", *agents.VOICE_SETTINGS})
         values["notices"] = dict.fromkeys(agent.notices or ()) | (given.notices or {})
         model = backends.get(given.backend).config_model
         old = agent.config if agent.backend == given.backend else {}
         values["config"] = self._config(model, entry.get("config"), old)
-        if given.transcription is not None:
-            old = agent.transcription or {}
-            values["transcription"] = self._config(TranscriptionConfig, entry["transcription"], old)
+        for key, model in agents.VOICE_SETTINGS.items():
+            if getattr(given, key) is not None:
+                values[key] = self._config(model, entry[key], getattr(agent, key) or {})
         return NewAgent(**values)
 
     def _given(self, entry: Section, stored: Channel | None) -> NewChannel:
