@@ -25,6 +25,7 @@ DEFINES = {
     "markup": {"TEXT"},
     "files": {"download"},
     "threads": {"history"},
+    "menu": {"set_commands"},
 }
 SHARED = {*REQUIRED, *DEFINES, "setup", "errors", "content", "directory"}
 CLASS_WITH = {"connection": ("connect", "Connection"), "webhook": ("receive", "Webhook")}
