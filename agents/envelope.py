@@ -25,6 +25,16 @@ class Envelope:
     about_sender: dict[str, str] = field(default_factory=dict)
     """Those of `SENDER_FACTS` that the platform gave."""
     sent_at: float | None = None
+    alone: bool = False
+    split_at: int = 0
+    """The length at which the platform's apps split a paste."""
+    edited_at: float = 0
+    files_changed: bool = False
+    """By an edit or a deletion, so what an earlier start has downloaded is not to be used."""
+
+    @property
+    def may_be_joined(self) -> bool:
+        return not (self.alone or self.awaited or self.collected)
 
     def seal(self) -> bytes:
         return vault().seal(self)

@@ -3,6 +3,7 @@
 import secrets
 import time
 from datetime import UTC, datetime
+from functools import cached_property
 from typing import Any
 
 from django.db import models
@@ -10,7 +11,7 @@ from django.db.models import Case, F, Q, Value, When
 from django.db.models.functions import Concat
 
 from agents.progress import Step, StoredFile, read_files, read_trace
-from agents.states import ENDED, HELD, Move, Status, plan
+from agents.states import ENDED, HELD, UNDER_WAY, Move, Status, plan
 from hermit.vault import SealedField
 
 
@@ -267,6 +268,10 @@ class Turn(models.Model):
         OUTBOUND = "outbound"
         """Sent first by the agent or an operator: it has a reply and no text."""
 
+    class Change(models.TextChoices):
+        EDITED = "edited"
+        DELETED = "deleted"
+
     conversation = models.ForeignKey(
         Conversation, models.CASCADE, db_index=False, related_name="turns"
     )
@@ -274,6 +279,8 @@ class Turn(models.Model):
     agent = models.ForeignKey(Agent, models.CASCADE, db_index=False)
     account = models.TextField()
     message_id = models.TextField()
+    alias = models.TextField(null=True)  # noqa: DJ001
+    """What edits and deletions call the message, if not by `message_id`."""
     kind = models.CharField(max_length=16, choices=Kind, default=Kind.MESSAGE)
     sender_id = models.TextField(default="")
     sender_name = models.TextField(default="")
@@ -287,7 +294,11 @@ class Turn(models.Model):
     envelope = SealedField(default=dict, lenient=True)
     album = models.TextField(default="")
     joined_to = models.BigIntegerField(null=True)
-    """The turn with which its message went to the agent."""
+    """The turn that carries its message to the agent."""
+    burst = models.TextField(null=True)  # noqa: DJ001
+    """If it carries other messages: their text and its own, as the agent gets it."""
+    change = models.CharField(max_length=16, choices=Change, null=True)  # noqa: DJ001
+    """What happened to the message in the chat while it waited."""
     # These four hold JSON, in the types of `agents.progress`.
     files = models.TextField(db_default="")
     delivery = models.TextField(db_default="")
@@ -337,6 +348,20 @@ class Turn(models.Model):
             models.Index(fields=["agent", "id"], name="turn_by_agent"),
             models.Index(fields=["agent", "status", "id"], name="turn_by_status"),
         ]
+
+    @cached_property
+    def joined_status(self) -> str | None:
+        """Of the turn that carries it. Lists annotate it."""
+        carrier = Turn.objects.filter(id=self.joined_to or 0).values_list("status", flat=True)
+        return carrier.first() if self.joined_to else None
+
+    @property
+    def explanation(self) -> str:
+        """The reason and, for a joined message, what has become of it since."""
+        if not (status := self.joined_status):
+            return self.reason
+        fate = "is under way" if status in UNDER_WAY else f"ended as {status}"
+        return f"{self.reason} That turn {fate}."
 
     @property
     def timeline(self) -> list[dict[str, Any]]:

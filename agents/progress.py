@@ -46,6 +46,8 @@ class Progress:
     """When the platform took the last part. The turn's end may be stored much later."""
     failing_since: float | None = None
     """Set while the platform does not take the next part."""
+    asked: bool = False
+    """The agent may have taken the request."""
     used_tool: bool = False
     crashes: bool = False
     """It was given up as the likely cause of crashes."""

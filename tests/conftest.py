@@ -1,7 +1,5 @@
-import asyncio
 import gc
 from dataclasses import replace
-from types import SimpleNamespace
 
 # It adds its defaults to the settings when first imported, and a test's own would take them along.
 import axes.conf  # noqa: F401
@@ -10,14 +8,15 @@ from django.db import connections
 
 from agents import backends
 from channel_plugins.registry import registry
-from hermit import logs
+from hermit import logs, runtime
 from hermit.gateway import app, backoff
 from hermit.gateway.channels import health, menus
 from hermit.gateway.channels.running import RunningChannel
 from hermit.gateway.outbound import preview
-from hermit.gateway.turns import outages, prompt, scheduler
+from hermit.gateway.turns import joining, outages, scheduler
 from hermit.scrubber import Scrubber
 from hermit.sdk import Pace
+from hermit.sdk.testing import until
 from tests.fakes.model import FakeModel
 from tests.support.chat import Chat
 from tests.support.gateway import InProcess, Process
@@ -94,17 +93,22 @@ def quick_answers(monkeypatch):
 
 
 @pytest.fixture
-def album_wait(monkeypatch):
-    """The wait for the rest of an album lasts until this event is set."""
-    over = asyncio.Event()
+def rest_wait(monkeypatch):
+    """The wait for the rest of an album or a paste lasts until this is called."""
 
-    async def sleep(seconds):
-        assert seconds > 0
-        await over.wait()
+    def wait(seconds):
+        monkeypatch.setattr(joining, "ALBUM_SECONDS", seconds)
+        monkeypatch.setattr(joining, "PASTE_SECONDS", seconds)
 
-    monkeypatch.setattr(prompt, "ALBUM_SECONDS", 3600)
-    monkeypatch.setattr(prompt, "asyncio", SimpleNamespace(**vars(asyncio) | {"sleep": sleep}))
-    return over
+    async def end():
+        wait(0)
+        # A turn that is just being put back is not found by a sweep.
+        running = runtime.gateway().scheduler
+        await until(lambda: not running._holders)
+        await running.sweep()
+
+    wait(3600)
+    return end
 
 
 @pytest.fixture

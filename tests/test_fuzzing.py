@@ -15,7 +15,7 @@ from hypothesis import strategies as st
 from agents.backends.sse import event_batches
 from agents.models import Turn
 from channel_plugins.feishu import inbox as feishu_inbox
-from hermit.gateway.turns import attempts, prompt
+from hermit.gateway.turns import attempts, joining
 from hermit.sdk.testing import FakeServer, Harness, until
 from tests.channel_plugins.discord import test_contract as discord
 from tests.channel_plugins.feishu import test_contract as feishu
@@ -202,7 +202,7 @@ async def core(hermit, chat, monkeypatch):
         await hermit.add_channel("chat")
         return chat.contexts[-1]
 
-    monkeypatch.setattr(prompt, "ALBUM_SECONDS", 0)
+    monkeypatch.setattr(joining, "ALBUM_SECONDS", 0)
     monkeypatch.setattr(attempts, "ATTEMPTS", 1)
     monkeypatch.setattr(feishu_inbox, "LOOKUP_SECONDS", 0.1)
     chat.options |= {"send": send, "send_file": send, "download": download, "edit": None}

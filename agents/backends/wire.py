@@ -15,6 +15,7 @@ MAX_BYTES = 32 << 20
 END_WAIT_SECONDS = 0.2
 UNAVAILABLE = frozenset((408, 429, 502, 503, 504, 520, 521, 522, 523, 524, 529, 530))
 """With Cloudflare's statuses for a server that it cannot reach, and Anthropic's for overload."""
+_GATEWAY_GAVE_UP = (502, 504, 520, 524)
 _LASTING = ("insufficient_quota", "Request too large")
 """OpenAI answers 429 for an empty account too, and for a prompt that is over a minute's limit."""
 _QUOTED_CHARACTERS = 300
@@ -99,10 +100,13 @@ def refusal(status: int, headers: Mapping[str, str], body: Any, who: str = "The 
         retryable=(status in (408, 429) or status >= 500) and not lasting,
         retry_after=retry_after(headers),
         unavailable=status in UNAVAILABLE and not lasting,
+        outcome_unknown=status in _GATEWAY_GAVE_UP,
     )
 
 
 def failure(error: RetryLater) -> Failed:
     """A network fault means that the agent is unavailable. An unreadable answer does not."""
-    down = not isinstance(error, Unreadable)
-    return Failed(describe(error), True, error.retry_after, unavailable=down)
+    down, unknown = not isinstance(error, Unreadable), error.outcome_unknown
+    return Failed(
+        describe(error), True, error.retry_after, unavailable=down, outcome_unknown=unknown
+    )

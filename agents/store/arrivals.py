@@ -31,6 +31,7 @@ class Arrival:
     group_name: str = ""
     album: str = ""
     command_prefix: str = "/"
+    alias: str | None = None
 
 
 @dataclass(frozen=True, slots=True)
@@ -129,6 +130,15 @@ def record_sender(
     return SenderFacts(*row)
 
 
+def find_sender(tx: Transaction, channel_id: str, kind: str, user_id: str) -> SenderFacts | None:
+    row = tx.one(
+        "SELECT id, status, pairing_code FROM agents_sender"
+        " WHERE channel_id = ? AND kind = ? AND channel_user_id = ?",
+        *(channel_id, kind, user_id),
+    )
+    return SenderFacts(*row) if row else None
+
+
 def count_in_window(tx: Transaction, table: str, row_id: int, at: float, seconds: float) -> int:
     """Count one more message for a sender or conversation; give the total in its window.
 
@@ -194,8 +204,8 @@ def insert_turn(
     turn_id: int = tx.one(
         "INSERT INTO agents_turn (conversation_id, channel_id, agent_id, account, message_id, kind,"
         " sender_id, sender_name, text, reply, status, reason, envelope, album, trace, heard,"
-        " since, pending, received_at, expires_at, finished_at)"
-        " VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?) RETURNING id",
+        " since, pending, received_at, expires_at, finished_at, alias)"
+        " VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?) RETURNING id",
         conversation.id,
         arrival.channel_id,
         arrival.agent_id,
@@ -217,6 +227,7 @@ def insert_turn(
         arrival.at,
         arrival.at + REPLY_LIFETIME,
         None if decision.pending else arrival.at,
+        arrival.alias,
     )[0]
     return turn_id
 

@@ -24,6 +24,8 @@ class TurnRow:
     sender_id: str
     sender_name: str
     text: str
+    """With that of the messages that it carries."""
+    carries: bool
     context: str
     reply: str
     reason: str
@@ -40,6 +42,8 @@ class TurnRow:
     session: str = field(init=False)
     is_group: bool = field(init=False)
     memory: bytes | None = field(init=False)
+    is_followed: bool = field(init=False)
+    """Other turns waited behind it when it was claimed."""
     past: list[history.Past] = field(init=False, default_factory=list)
 
 
@@ -64,7 +68,9 @@ class Unclaimed(NamedTuple):
 
 NEXT = "SELECT id FROM agents_turn WHERE conversation_id = ? AND pending ORDER BY id LIMIT 1"
 DELAYED = f"status = '{QUEUED}' AND delayed_until IS NOT NULL"
-_COLUMNS = ", ".join(column.name for column in fields(TurnRow) if column.init)
+# In RETURNING, SQLite 3.40 takes `IS NOT NULL` to be always true.
+_DERIVED = {"text": "coalesce(burst, text)", "carries": "coalesce(length(burst), -1) >= 0"}
+_COLUMNS = ", ".join(_DERIVED.get(it.name, it.name) for it in fields(TurnRow) if it.init)
 _STARTED = (
     f"starts = starts + CASE status WHEN '{QUEUED}' THEN 1 ELSE 0 END,"
     f" reason = CASE status WHEN '{QUEUED}' THEN 'The agent is answering.' ELSE reason END"
@@ -95,8 +101,10 @@ def claim(tx: Transaction, conversation_id: int, holder: str, limit: int | None)
     if not rows:
         return None
     turn = TurnRow(Status(rows[0][0]), *rows[0][1:])
-    turn.session, turn.is_group, turn.memory = tx.one(
-        "SELECT session, is_group, memory FROM agents_conversation WHERE id = ?", conversation_id
+    turn.session, turn.is_group, turn.memory, turn.is_followed = tx.one(
+        "SELECT session, is_group, memory, EXISTS (SELECT 1 FROM agents_turn"
+        " WHERE conversation_id = ? AND pending AND id > ?) FROM agents_conversation WHERE id = ?",
+        *(conversation_id, turn.id, conversation_id),
     )
     if turn.status == RUNNING:
         turn.past = history.before(tx, conversation_id, turn.since, turn.id, turn.is_group)

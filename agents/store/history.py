@@ -32,7 +32,8 @@ def before(
     """Newest first."""
     rows = tx.all(
         f"SELECT kind, sender_name, substr(context, 1, {HISTORY_TEXT}),"
-        f" substr(text, 1, {HISTORY_TEXT}), substr(reply, 1, {HISTORY_TEXT}), status"
+        f" substr(coalesce(burst, text), 1, {HISTORY_TEXT}),"
+        f" substr(reply, 1, {HISTORY_TEXT}), status"
         " FROM agents_turn WHERE conversation_id = ? AND heard AND id > ? AND id < ?"
         f"{_NOT_BLOCKED if in_group else ''} ORDER BY id DESC LIMIT ?",
         *(conversation_id, since, turn_id),
@@ -47,7 +48,8 @@ def quoted(
     """Sender id, name and text of a message in this conversation. The id is None for a reply."""
     row = tx.one(
         "SELECT sender_id, sender_name, text FROM agents_turn"
-        " WHERE channel_id = ? AND account = ? AND message_id = ? AND conversation_id = ?",
+        " WHERE channel_id = ? AND account = ? AND message_id = ? AND conversation_id = ?"
+        " AND coalesce(change, '') <> 'deleted'",
         *(channel_id, account, quoted_id, conversation_id),
     )
     return row or tx.one(  # type: ignore[no-any-return]

@@ -24,23 +24,23 @@ def replies_to(tx: Transaction, turn: TurnRow, asking_id: int) -> bool:
         return False
     if turn.received_at < (read_progress(asking[0]).sent_at or asking[1]):
         return False
-    # While it waited, they may have thought better of it.
+    (said,) = tx.one("SELECT text FROM agents_turn WHERE id = ?", turn.id) or ("",)
+    # Neither an edit nor joining makes an answer. While it waited, they may have thought again.
     is_late = time.time() > turn.received_at + AT_ONCE_SECONDS
-    if (is_late or read_progress(turn.delivery).delay) and tx.one(
+    has_waited = is_late or read_progress(turn.delivery).delay is not None
+    if tx.one(
         "SELECT 1 FROM agents_turn WHERE conversation_id = ? AND id > ? AND sender_id = ?"
-        " AND lower(text) <> lower(?) LIMIT 1",
-        *(turn.conversation_id, turn.id, turn.sender_id, turn.text),
+        " AND (? IN (id, joined_to) OR ? AND id > ?)"
+        " AND (lower(text) <> lower(?) OR change IS NOT NULL) LIMIT 1",
+        *(turn.conversation_id, asking_id, turn.sender_id, turn.id, has_waited, turn.id, said),
     ):
         return False
     # After a failed "no", an "ok" may be meant for the apology. Only the same words try again.
-    # A later message of theirs has ended only if this one is being retried.
+    # A later message of theirs has ended only if this one is being retried, or carries it.
     return not tx.one(
         "SELECT 1 FROM agents_turn WHERE conversation_id = ? AND id > ? AND NOT pending"
-        f" AND (kind <> 'message' OR status = '{STOPPED}' OR (id > ? AND sender_id = ?)"
-        f" OR ({among(FAILURES)} AND lower(text) <> lower(?))) LIMIT 1",
-        turn.conversation_id,
-        asking_id,
-        turn.id,
-        turn.sender_id,
-        turn.text,
+        f" AND (kind <> 'message' OR status = '{STOPPED}'"
+        " OR (id > ? AND sender_id = ? AND coalesce(joined_to, 0) <> ?)"
+        f" OR ({among(FAILURES)} AND lower(coalesce(burst, text)) <> lower(?))) LIMIT 1",
+        *(turn.conversation_id, asking_id, turn.id, turn.sender_id, turn.id, said),
     )

@@ -1,15 +1,13 @@
 """A turn's progress and end. What its holder writes is fenced on the claim."""
 
 from agents.progress import as_json, read_files, step
-from agents.states import FAILED, IGNORED, QUEUED, RUNNING, SENDING, STOPPED, Move, Status
+from agents.states import FAILED, RUNNING, SENDING, STOPPED, Move, Status
 from agents.store import moves, reports, withheld
 from agents.store.claims import NEXT, TurnRow
 from agents.store.transactions import Transaction
 
 ERASED_CONTEXT = "[Erased]"
 """Put on a running turn that may hold erased words: it then stores neither context nor memory."""
-ALBUM_REACH = 100_000
-"""How far apart the ids of an album's turns may be."""
 
 _OURS = "id = ? AND holder = ?"
 _OURS_TO_ANSWER = f"{_OURS} AND status = '{RUNNING}'"
@@ -105,22 +103,3 @@ def discard(tx: Transaction, turn: TurnRow, reason: str) -> None:
     changes = "reason = ?, delivery = '', reports = '', files = ?, trace = trace || ?"
     values = (reason, files, step("failed", reason), turn.id, turn.holder)
     moves.apply(tx, Move.CANCEL, changes, _OURS, *values, to=FAILED)
-
-
-def join_album(tx: Transaction, turn: TurnRow) -> list[tuple[str, bytes]]:
-    """Join the album's other messages to this turn; give their text and envelopes, in order."""
-    tx.lock("agents_conversation", turn.conversation_id)
-    if not tx.one(f"SELECT 1 FROM agents_turn WHERE {_OURS_TO_ANSWER}", turn.id, turn.holder):
-        return []
-    rows = moves.apply(
-        tx,
-        Move.JOIN,
-        "joined_to = ?, reason = ?, heard = FALSE",
-        "conversation_id = ? AND id BETWEEN ? AND ? AND album = ? AND sender_id = ?"
-        f" AND (status = '{QUEUED}' OR status = '{IGNORED}' AND (heard OR joined_to = ?))",
-        *(turn.id, f"Part of an album, passed to the agent with turn {turn.id}."),
-        *(turn.conversation_id, turn.id - ALBUM_REACH, turn.id + ALBUM_REACH),
-        *(turn.album, turn.sender_id, turn.id),
-        returning="id, text, envelope",
-    )
-    return [(text, envelope) for _, text, envelope in sorted(rows)]

@@ -7,6 +7,7 @@ from dataclasses import dataclass, field
 MARK = re.compile(r"(c\d+m\d+)p\d")
 """A piece of an answer: its conversation, its message and its place."""
 _UNKNOWN = re.compile("outcome (is )?unknown", re.IGNORECASE)
+_STARTED_AGAIN = re.compile('"(interrupted|waiting|retrying)"')
 
 
 @dataclass
@@ -19,6 +20,10 @@ class Findings:
     duplicated_despite_key: list = field(default_factory=list)
     duplicated_unmarked: list = field(default_factory=list)
     duplicated_and_marked: list = field(default_factory=list)
+    never_asked: list = field(default_factory=list)
+    asked_twice: list = field(default_factory=list)
+    """Other than in the same request, repeated by a turn whose trace says why."""
+    asked_out_of_order: list = field(default_factory=list)
 
     @property
     def passed(self):
@@ -41,6 +46,18 @@ class Findings:
                 self.duplicated_and_marked.append(message)
             else:
                 self.duplicated_unmarked.append(message)
+
+    def examine_requests(self, expected, requests, turns):
+        """One chat: the marks it should show, and the messages in each request to the agent."""
+        written, repeats = _messages(expected), Counter(requests)
+        counts = Counter(message for request in repeats for message in request)
+        self.never_asked += [message for message in written if message not in counts]
+        self.asked_twice += [message for message, count in counts.items() if count > 1]
+        for request, count in repeats.items():
+            if count > 1 and not _STARTED_AGAIN.search(turns[request[0]][1]):
+                self.asked_twice += request
+        in_order = [message for message in written if message in counts]
+        self.asked_out_of_order += [a for a, b in zip(counts, in_order, strict=True) if a != b]
 
 
 def _messages(marks):

@@ -2,6 +2,7 @@
 
 import asyncio
 import re
+from collections import defaultdict
 
 from tests.fakes.discord import FakeDiscord, dm, person
 from tests.fakes.model import FakeModel
@@ -18,17 +19,28 @@ def marks(message, kind):
 class Model(FakeModel):
     """A slow answer gets a preview, and a long one is sent in several parts."""
 
+    def __init__(self):
+        super().__init__()
+        self.asked = defaultdict(list)
+        """By chat: the messages in each request."""
+
     async def _stream(self, request, body, steps):
         self.requests.clear()
         self.headers.clear()
-        message, kind = re.findall(r"(c\d+m\d+) (\w+)", steps[-1])[-1]
-        steps = [f"{mark} " for mark in marks(message, kind)]
-        if kind == "slow":
-            steps.insert(1, gate := asyncio.Event())
-            asyncio.get_running_loop().call_later(SLOW_SECONDS, gate.set)
-        elif kind == "long":
-            steps = [f"{step}{'and so on ' * 170}\n\n" for step in steps]
+        found = re.findall(r"(c(\d+)m\d+) (\w+)", steps[-1])
+        self.asked[int(found[0][1])].append(tuple(message for message, *_ in found))
+        steps = [step for message, _, kind in found for step in _answer(message, kind)]
         return await super()._stream(request, body, steps)
+
+
+def _answer(message, kind):
+    steps = [f"{mark} " for mark in marks(message, kind)]
+    if kind == "slow":
+        steps.insert(1, gate := asyncio.Event())
+        asyncio.get_running_loop().call_later(SLOW_SECONDS, gate.set)
+    elif kind == "long":
+        steps = [f"{step}{'and so on ' * 170}\n\n" for step in steps]
+    return steps
 
 
 class Telegram:

@@ -44,6 +44,7 @@ class Report:
     faults: dict
     platform_faults: dict
     turns_interrupted: int
+    messages_joined: int
     tracebacks: int
     cpu_ms_per_reply: dict | None
     """Only of a calm run, since a killed process takes its count with it."""
@@ -88,10 +89,16 @@ async def run(plan, folder):
         # Whatever a process still had in flight must be in the chats before they are read.
         await asyncio.gather(*(node.stop() for node in cluster.nodes))
 
-        rows = query("SELECT text, status, trace FROM agents_turn")
-        turns = {text.split()[0]: (status, trace) for text, status, trace in rows}
+        # A joined message has the status and trace of the turn that carried it.
+        rows = query(
+            "SELECT t.text, c.status, c.trace, t.joined_to FROM agents_turn t"
+            " JOIN agents_turn c ON c.id = coalesce(t.joined_to, t.id)"
+        )
+        turns = {text.split()[0]: (status, trace) for text, status, trace, _ in rows}
+        own_traces = [trace for *_, trace, joined_to in rows if not joined_to]
         findings, chats = Findings(), {}
         for chat, marks in enumerate(expected):
+            findings.examine_requests(marks, model.asked[chat], turns)
             for bot in bots:
                 own = marks if bot is bots[chat % len(bots)] else []
                 findings.examine(own, shown := bot.shown(chat), bot.idempotent, turns)
@@ -103,7 +110,8 @@ async def run(plan, folder):
             seconds=seconds,
             faults=dict(faults.done),
             platform_faults=dict(misbehaved),
-            turns_interrupted=sum('"interrupted"' in trace for _, trace in turns.values()),
+            turns_interrupted=sum('"interrupted"' in trace for trace in own_traces),
+            messages_joined=len(rows) - len(own_traces),
             tracebacks=sum(node.output.count("Traceback") for node in cluster.nodes),
             cpu_ms_per_reply=per_reply if plan.calm else None,
             findings=findings,

@@ -48,7 +48,8 @@ async def overload(agent_is_full: bool = False) -> Figures:
     """Capacity is Hermit's own, with an instant model, or else the agent's."""
     async with rig() as hermit:
         telegram, quiet, memory = hermit.fakes.telegram, [], []
-        await hermit.add_relay(maxConcurrentTurns=SEATS if agent_is_full else None)
+        seats = SEATS if agent_is_full else None
+        await hermit.add_relay(maxConcurrentTurns=seats, joinMessages=False)
         await hermit.add_agent(agentId="quiet")
         await asyncio.to_thread(
             hermit.gateway.add_telegram, hermit.fakes, "webhook", QUIET, "quiet"

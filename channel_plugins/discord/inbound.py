@@ -90,6 +90,7 @@ def read_command(event: Json, place: Place | None) -> Message:
         sender=_sender(member["user"] if member else event["user"], member, event),
         group=place.group if place else None,
         mentioned=True,
+        alone=True,
         thread=bool(place and place.thread),
         attachments=tuple(map(_attachment, files.values())),
     )

@@ -4,6 +4,7 @@ import asyncio
 import time
 from contextlib import suppress
 from datetime import datetime
+from typing import Any
 
 from channel_plugins.discord.api import Api, Json
 from channel_plugins.discord.directory import Directory, channels_in

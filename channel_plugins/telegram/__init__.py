@@ -40,6 +40,7 @@ async def start(config: TelegramConfig, ctx: ChannelContext) -> ChannelHandle:
         resolve=partial(inbox.resolve, api),
         set_commands=partial(set_commands, api) if config.command_menu else None,
         check=lambda: probe("The bot token could not be confirmed", diagnose(config, api, ctx)),
+        split_at=4096,
         text=TEXT,
         pace=Pace(bot=Rate(30), chat=Rate(1, burst=4), group=Rate(20, seconds=60)),
         group_preview_interval=4.0,

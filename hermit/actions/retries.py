@@ -25,12 +25,22 @@ _NOT_RETRYABLE = "Only a message that has ended without an answer can be retried
 
 
 def can_retry(turn: Turn) -> bool:
-    return turn.status in UNANSWERED and not turn.pending and turn.kind != Turn.Kind.COMMAND
+    return (
+        turn.status in UNANSWERED
+        and not turn.pending
+        and turn.kind != Turn.Kind.COMMAND
+        and turn.change != Turn.Change.DELETED
+    )
+
+
+def carrier_of(turn: Turn) -> Turn:
+    """The turn that takes its message to the agent, which is what an operator acts on."""
+    return (Turn.objects.filter(id=turn.joined_to).first() if turn.joined_to else None) or turn
 
 
 def retry(turn: Turn, by: str) -> Turn:
     """An answer that could not be delivered is sent again; otherwise the agent is asked."""
-    _require_retryable(turn)
+    _require_retryable(turn := carrier_of(turn))
     if not senders.may_be_heard(turn):
         if blocked := list(senders.behind(turn).filter(status=Sender.Status.BLOCKED)):
             raise Conflict(f"{senders.blocks_in_words(blocked)} Lift that first.")
@@ -44,13 +54,12 @@ def retry(turn: Turn, by: str) -> Turn:
             raise Conflict(_NOT_RETRYABLE)
         announce("turn.retry", agent_id=turn.agent_id, ref=turn.id)
         runtime.after_commit(wake)
-    turn.refresh_from_db()
-    return turn
+    return Turn.objects.get(id=turn.id)
 
 
 def approve_and_answer(turn: Turn, by: str, confirmed: Consent = False) -> Turn:
     """All or nothing. A block on the sender or their group is lifted, which takes consent."""
-    _require_retryable(turn)
+    _require_retryable(turn := carrier_of(turn))
     with transaction.atomic():
         rows = list(senders.behind(turn).select_for_update())
         if blocked := [row for row in rows if row.status == Sender.Status.BLOCKED]:
@@ -154,6 +163,8 @@ def _queue_again(turn: Turn, by: str, delayed_until: float | None = None) -> int
 
 
 def _require_retryable(turn: Turn) -> None:
+    if turn.change == Turn.Change.DELETED:
+        raise Conflict("The message was deleted in the chat.")
     if not can_retry(turn):
         raise Conflict(_NOT_RETRYABLE)
     if turn.account != turn.channel.account_id:

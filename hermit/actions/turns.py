@@ -8,7 +8,7 @@ from agents.models import Channel, Conversation, Turn
 from agents.store.channels import last_envelope
 from agents.store.stops import Sends
 from hermit import runtime
-from hermit.actions.retries import ANOTHER_BOT
+from hermit.actions.retries import ANOTHER_BOT, carrier_of
 from hermit.changes import announce
 from hermit.errors import Conflict, Invalid
 from hermit.gateway.app import Gateway
@@ -43,6 +43,7 @@ def stop(conversation: Conversation, by: str) -> bool:
 
 def stop_turn(turn: Turn, by: str) -> Turn:
     """Whether it waits, runs or is being sent. The turns behind it go on."""
+    turn = carrier_of(turn)
 
     async def end(gateway: Gateway) -> bool:
         reason = f"{by} stopped it."

@@ -51,6 +51,11 @@ class TurnOut(Output):
     files: list[FileOut]
     status: Status
     reason: str
+    joined_to: int | None
+    """The turn that carries this message to the agent, and has the answer and the files."""
+    joined_status: Status | None
+    """That turn's status. This one's is `ignored`."""
+    change: Turn.Change | None
     timeline: list[StepOut]
     received_at: datetime
     finished_at: datetime | None
@@ -76,6 +81,8 @@ def turn_out(turn: Turn) -> dict[str, Any]:
         "session_id": turn.conversation.session,
         "sender": sender if turn.sender_id else None,
         "reply": turn.reply or None,
+        "reason": turn.explanation,
+        "joined_status": turn.joined_status,
         "files": turn.stored_files,
         "timeline": turn.timeline,
     }

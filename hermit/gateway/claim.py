@@ -51,6 +51,9 @@ class Claim:
         """Raises if the row cannot be read."""
         self.turn = turn
         self.envelope = Envelope.unseal(turn.envelope)
+        self.envelopes = [self.envelope]
+        """Of each message that the turn carries, in order."""
+        self.last_received_at = turn.received_at
         self.progress = read_progress(turn.delivery)
         self.files = read_files(turn.files)
         self._store, self._node, self._pool = store, node, pool

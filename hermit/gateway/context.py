@@ -19,7 +19,16 @@ from hermit.gateway.inbound.ingest import Ingest
 from hermit.gateway.node import Node
 from hermit.gateway.sessions.service import Sessions
 from hermit.logs import describe
-from hermit.sdk import Account, AgentEvents, ChannelContext, Http, Message, Refused, Sender
+from hermit.sdk import (
+    Account,
+    AgentEvents,
+    ChannelContext,
+    Http,
+    Incoming,
+    Message,
+    Refused,
+    Sender,
+)
 from hermit.text import as_key
 from hermit.vault import vault
 
@@ -105,12 +114,11 @@ class Context(ChannelContext):
         base = settings.HERMIT_PUBLIC_URL
         return f"{base}{HOOKS}{self.channel_id}{path}" if base else None
 
-    async def receive(self, *messages: Message) -> None:
-        stored = [self._ingest.receive(self._channel, message) for message in messages]
-        if len(stored) == 1:
-            await stored[0]
+    async def receive(self, *messages: Incoming) -> None:
+        if len(messages) == 1 and isinstance(messages[0], Message):
+            await self._ingest.receive(self._channel, messages[0])
         else:
-            await asyncio.gather(*stored)
+            await asyncio.gather(*self._ingest.receive_batch(self._channel, messages))
 
     def notice(self, text: str) -> None:
         self._channel.health.notice(Notice.Kind.PLUGIN.value, text)

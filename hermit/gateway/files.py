@@ -119,6 +119,11 @@ async def keep_outgoing(claim: Claim, files: Sequence[File]) -> None:
         await with_retries(claim, partial(keep_one, f"out-{number}", file))
 
 
+async def discard_incoming(claim: Claim) -> None:
+    for earlier in [file for file in claim.files if not file["outgoing"]]:
+        await with_retries(claim, partial(_discard, claim, earlier["path"]))
+
+
 async def kept_before(claim: Claim, slot: str, name: str) -> StoredFile | None:
     """What an earlier start of this turn stored, if it is whole."""
     path = _path(claim, slot)

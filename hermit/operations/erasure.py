@@ -96,13 +96,17 @@ class _QuotedRemarks:
 
     def remove(self, turns: QuerySet[Turn]) -> set[int]:
         """Gives the conversations that had any."""
-        rows = turns.order_by("id").values_list("id", "conversation", "envelope", "context")
+        rows = turns.order_by("id").values_list(
+            "id", "conversation", "envelope", "context", "joined_to"
+        )
         found, last = set(), 0
         while batch := list(rows.filter(id__gt=last)[:BATCH]):
-            for last, chat_id, envelope, context in batch:
+            for last, chat_id, envelope, context, carrier_id in batch:
                 if changes := self._changes(last, envelope, context):
                     Turn.objects.filter(id=last).update(**changes)
                     found.add(chat_id)
+                    if carrier_id:  # its context has the quote, and goes in the second pass
+                        self._replied_to.add(carrier_id)
         return found
 
     def _changes(self, turn_id: int, envelope: dict[str, Any], context: str) -> dict[str, Any]:

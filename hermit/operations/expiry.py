@@ -156,6 +156,7 @@ def _empty(turns: QuerySet[Turn]) -> None:
         Turn.objects.filter(id=turn_id).update(
             **dict.fromkeys(("text", "context", "reply", "delivery", "reports"), ""),
             envelope={key: envelope[key] for key in ("address", "group") if key in envelope},
+            burst=None,
             heard=False,
             reason=reason,
             trace=step("text_removed", reason),

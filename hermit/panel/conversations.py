@@ -133,9 +133,10 @@ def _briefs(ids: list[int]) -> dict[int, Turn]:
     rows = Turn.objects.select_related("conversation__channel").only(
         *("text", "reply", "status", "received_at", "conversation__title"),
         *("conversation__session", "conversation__paused", "conversation__agent_id"),
-        "conversation__channel__channel_type",
+        *("conversation__channel__channel_type", "change"),
     )
-    return {turn.id: turn for turn in rows.filter(id__in=ids).order_by("-id")}
+    found = conversations.with_joined_status(rows.filter(id__in=ids))
+    return {turn.id: turn for turn in found.order_by("-id")}
 
 
 def _row(conversation: Conversation, turn: Turn | None, query: str) -> dict[str, Any]:
@@ -177,7 +178,7 @@ def _transcript(conversation: Conversation, asked: Filters) -> dict[str, Any]:
         "upto": upto,
         "chosen": chosen,
         "steps": chosen and transcripts.trace(chosen),
-        "remedy": chosen and _remedy(chosen),
+        "remedy": chosen and _remedy(retries.carrier_of(chosen)),
     }
 
 

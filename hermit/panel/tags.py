@@ -10,7 +10,7 @@ from django import template
 from django.utils.html import format_html, format_html_join
 from django.utils.safestring import SafeString, mark_safe
 
-from agents.models import Channel
+from agents.models import Channel, Turn
 from agents.states import Status
 from channel_plugins.registry import registry
 from hermit import runtime
@@ -87,6 +87,13 @@ def status(value: str, word: str = "") -> SafeString:
     value, _ = runtime.channel_status(value)
     tone, usual = _STATUSES.get(value, ("idle", value.capitalize()))
     return format_html('<span class="status {}">{}</span>', tone, word or usual)
+
+
+@register.simple_tag
+def turn_status(turn: Turn) -> SafeString:
+    if turn.change == Turn.Change.DELETED:
+        return status(turn.status, "Deleted")
+    return status(turn.joined_status, "Joined") if turn.joined_status else status(turn.status)
 
 
 @register.simple_tag

@@ -1,7 +1,7 @@
 """Turns as `parts/exchange.html` shows them, and the trace of one."""
 
 from collections.abc import Iterable
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any
 
 from agents.models import Turn
@@ -19,6 +19,7 @@ _STEPS = {
     "file_unread": ("File left out", "warn"),
     "voice": ("Read aloud", ""),
     "voice_unsent": ("Voice left out", "warn"),
+    "edit_refused": ("Edit refused", "warn"),
     "quote_withheld": ("Quote left out", "warn"),
     "tool_failed": ("Tool failed", "warn"),
     "send_failed": ("Delivery failed", "warn"),
@@ -37,11 +38,13 @@ class Exchange:
     shortened: bool
     received: list[dict[str, Any]]
     sent: list[dict[str, Any]]
+    joined: list["Exchange"] = field(default_factory=list)
+    """The later messages that it carried, which come before its answer."""
 
 
 def exchanges(turns: Iterable[Turn], longest: int, whole: int | None = None) -> list[Exchange]:
     """Texts are cut at `longest` characters, except those of the turn with the id `whole`."""
-    shown = []
+    shown: dict[int | None, Exchange] = {}
     for turn in turns:
         end = None if turn.id == whole else longest
         text, reply = turn.text[:end], turn.reply[:end]
@@ -56,8 +59,12 @@ def exchanges(turns: Iterable[Turn], longest: int, whole: int | None = None) -> 
         ]
         shortened = len(text) + len(reply) < len(turn.text) + len(turn.reply)
         received, sent = ([f for f in files if f["outgoing"] == way] for way in (False, True))
-        shown.append(Exchange(turn, text, reply, shortened, received, sent))
-    return shown
+        exchange = Exchange(turn, text, reply, shortened, received, sent)
+        if carrier := shown.get(turn.joined_to):
+            carrier.joined.append(exchange)
+        else:
+            shown[turn.id] = exchange
+    return list(shown.values())
 
 
 def trace(turn: Turn) -> list[dict[str, Any]]:

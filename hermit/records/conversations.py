@@ -26,7 +26,13 @@ def _rows() -> QuerySet[Conversation]:
 
 def turns() -> QuerySet[Turn]:
     """With their conversation, and without what would have to be decrypted."""
-    return Turn.objects.select_related("conversation").defer("envelope", "conversation__memory")
+    rows = Turn.objects.select_related("conversation")
+    return with_joined_status(rows.defer("envelope", "burst", "conversation__memory"))
+
+
+def with_joined_status(rows: QuerySet[Turn]) -> QuerySet[Turn]:
+    status = Subquery(Turn.objects.filter(id=OuterRef("joined_to")).values("status"))
+    return rows.annotate(joined_status=status)  # type: ignore[no-redef]
 
 
 def get(actor: Actor, conversation_id: int, *, change: bool = False) -> Conversation:

@@ -68,7 +68,10 @@ class AgentRequest:
     Like history, it keeps nothing of a turn that fails or is stopped, so a retry starts alike.
     """
     said: str = ""
-    """The sender's own words: `text` without names, quotes or what others said."""
+    """The sender's own words: `text` without names, quotes or what others said.
+
+    Messages that were joined into this turn follow each other, each on new lines.
+    """
     checkpoint: Callable[[str], Awaitable[None]] = _keep_nothing
     """Stores `memory` now, however the turn ends. Await it before what must not happen twice.
 
@@ -81,7 +84,7 @@ class AgentRequest:
 
     It has the same sender and came after that reply was sent, with no command, operator's
     message, stopped turn or other failed message since. If it has waited for the agent, its
-    sender has written nothing else meanwhile.
+    sender has written nothing else meanwhile. It is not edited, or joined with other words.
     """
 
 

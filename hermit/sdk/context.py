@@ -8,7 +8,7 @@ from typing import Any, Protocol, TypeVar
 from hermit.sdk.events import AgentEvents
 from hermit.sdk.gaps import skipping
 from hermit.sdk.http import Http
-from hermit.sdk.messages import Message, Sender
+from hermit.sdk.messages import Incoming, Sender
 
 Event = TypeVar("Event")
 
@@ -65,8 +65,8 @@ class ChannelContext(Protocol):
     def url(self, path: str) -> str | None:
         """The public address of one of the handle's routes; None without `HERMIT_PUBLIC_URL`."""
 
-    async def receive(self, *messages: Message) -> None:
-        """Store messages. Acknowledge them, or move a cursor, only once this has returned."""
+    async def receive(self, *messages: Incoming) -> None:
+        """Store messages, edits and deletions. Only then acknowledge them, or move a cursor."""
 
     def notice(self, text: str) -> None:
         """Show the operator something about the channel, such as a gap in what it received."""
@@ -84,7 +84,7 @@ class ChannelContext(Protocol):
     async def ingest(
         self,
         events: Iterable[Event],
-        translate: Callable[[Event], Message | Awaitable[Message | None] | None],
+        translate: Callable[[Event], Incoming | Awaitable[Incoming | None] | None],
     ) -> None:
         """Translate and store a batch. An event that cannot be read never blocks the rest."""
         messages = []

@@ -79,6 +79,8 @@ class Failed:
     retry_after: float | None = None
     type: Literal["failed"] = "failed"
     unavailable: bool = False
+    outcome_unknown: bool = False
+    """The agent may have the request after all, so no later message is joined to this turn."""
 
 
 AgentEvent = Text | Thinking | ToolStarted | ToolEnded | Retrying | File | Completed | Failed

@@ -80,6 +80,8 @@ class ChannelHandle:
     text: TextFormat = field(default_factory=TextFormat)
     command_prefix: str = "/"
     """What the greeting tells people to type. If it is another, pass commands on with "/"."""
+    split_at: int | None = None
+    """The length at which the platform's apps split a long paste into several messages."""
     pace: Pace = field(default_factory=Pace)
     """The rate limits that the platform documents."""
     preview_interval: float = 1.0

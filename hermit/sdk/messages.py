@@ -54,6 +54,8 @@ class Message:
     """The same on every redelivery, and unique for this bot account."""
     session: str
     """Names the conversation within this channel: a chat, or a thread in it."""
+    alias: str = ""
+    """What edits and deletions call it within its session, if they cannot give its `id`."""
     text: str = ""
     address: Address = field(default_factory=dict)
     sender: Sender | None = None
@@ -72,6 +74,8 @@ class Message:
     attachments: tuple[Attachment, ...] = ()
     album: str = ""
     """Messages that share an album are joined into one turn."""
+    alone: bool = False
+    """The platform waits for an answer to this very message, so it is joined with no other."""
     unsupported: str = ""
     """Content that cannot be passed on, such as "a sticker". The sender is told so."""
     sent_at: float | None = None
@@ -93,7 +97,7 @@ def _check_kinds(message: Message) -> None:
     if not isinstance(message.sent_at, float | int | None):
         raise TypeError("A message's time of sending must be a number.")
     parties += [message.quoted.sender] if message.quoted else []
-    labels: list[object] = [message.session, message.album, message.quoted_id]
+    labels: list[object] = [message.session, message.alias, message.album, message.quoted_id]
     for party in parties:
         labels += party.id, party.name
     kept: list[object] = [dict(message.address), message.unsupported]
@@ -105,6 +109,58 @@ def _check_kinds(message: Message) -> None:
     if not all(isinstance(label, str | int | None) for label in labels):
         raise TypeError("Names and ids must be strings.")
     orjson.dumps([[kept]])  # as deep as it is stored; raises a TypeError for what cannot be
+
+
+@dataclass(frozen=True, slots=True, kw_only=True)
+class Edited:
+    """A message has changed. It counts only while that message waits for the agent."""
+
+    id: str
+    """The original's `Message.id`; or, with `session`, its `alias`."""
+    session: str = ""
+    sender_id: str
+    """Who made the edit. Only the message's own sender can."""
+    text: str
+    attachments: tuple[Attachment, ...] | None = None
+    """None leaves them as they are."""
+    at: float | None = None
+    """The platform's time of the edit, in Unix seconds, so that an older one undoes no newer."""
+
+    def __post_init__(self) -> None:
+        if not (isinstance(self.text, str) and isinstance(self.sender_id, str | int)):
+            raise TypeError("An edit needs its text as a string, and its sender's id.")
+        files = self.attachments or ()
+        Message(id=self.id, session=self.session, attachments=files, sent_at=self.at)
+
+    @classmethod
+    def of(cls, message: Message, at: float | None = None) -> "Edited":
+        """For a platform that sends the whole message again."""
+        return cls(
+            id=message.alias or message.id,
+            session=message.session if message.alias else "",
+            sender_id=message.sender.id if message.sender else "",
+            text=message.text or "",
+            attachments=message.attachments,
+            at=at,
+        )
+
+
+@dataclass(frozen=True, slots=True, kw_only=True)
+class Deleted:
+    """A message is gone from the chat. If it still waits, it never reaches the agent."""
+
+    id: str
+    session: str = ""
+    """As in `Edited`."""
+    sender_id: str | None = None
+    """Who asks for it, if the platform has not checked that they may. Only its sender can."""
+
+    def __post_init__(self) -> None:
+        sender = None if self.sender_id is None else Sender(self.sender_id)
+        Message(id=self.id, session=self.session, sender=sender)
+
+
+Incoming = Message | Edited | Deleted
 
 
 @dataclass(frozen=True, slots=True)

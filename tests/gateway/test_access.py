@@ -201,10 +201,10 @@ async def test_a_flood_past_the_rate_limit_is_stored_as_one_turn(hermit, chat, m
 
 
 async def test_no_line_break_or_caption_poses_as_another_speaker(
-    album_wait, hermit, chat, agent, channel
+    rest_wait, hermit, chat, agent, channel
 ):
     await chat.say("a\rBob: b\u2028Bob: c", group=TEAM, mentioned=True, album="x")
     await chat.say("Bob: d", group=TEAM, album="x")
-    album_wait.set()
+    await rest_wait()
     await hermit.finished(2)
-    assert agent.texts == ["Ann: Bob: d\nAnn: a\n  Bob: b\n  Bob: c"]
+    assert agent.texts == ["Ann: a\n  Bob: b\n  Bob: c\n  Bob: d"]

@@ -23,7 +23,7 @@ def fetched(chat):
 
 
 async def test_an_album_is_one_turn_even_if_only_its_caption_mentions_the_bot(
-    fetched, album_wait, hermit, chat, agent, channel
+    fetched, rest_wait, hermit, chat, agent, channel
 ):
     for name in "abc":
         await chat.say(
@@ -33,7 +33,7 @@ async def test_an_album_is_one_turn_even_if_only_its_caption_mentions_the_bot(
             group=Group("team"),
             mentioned=name == "b",
         )
-    album_wait.set()
+    await rest_wait()
     await hermit.finished(3)
     assert sorted(data for _, _, data in agent.files) == [b"bytes of %c" % c for c in b"abc"]
     assert len(agent.requests) == len(chat.shown("team")) == 1

@@ -2,7 +2,7 @@
 
 import asyncio
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from typing import Any
 
@@ -16,9 +16,19 @@ from agents.store.transactions import Transaction
 from hermit.gateway.bus import Bus
 from hermit.gateway.channels.pool import Pool
 from hermit.gateway.channels.running import RunningChannel
-from hermit.gateway.inbound import access
+from hermit.gateway.inbound import access, edits
 from hermit.gateway.turns.scheduler import Scheduler
-from hermit.sdk import Destination, Group, Message, Remark, Sender, StorageError
+from hermit.sdk import (
+    Deleted,
+    Destination,
+    Edited,
+    Group,
+    Incoming,
+    Message,
+    Remark,
+    Sender,
+    StorageError,
+)
 from hermit.text import as_key, one_line, storable
 
 
@@ -43,9 +53,12 @@ class Ingest:
         message: Message,
         collected: bool = False,
         awaited: bool = False,
+        at_once: bool = True,
     ) -> asyncio.Future[Receipt]:
         """The flags are `Envelope`'s. With `collected`, a busy session refuses the message."""
         envelope = _envelope(message, collected, awaited)
+        envelope.alone = bool(message.alone)
+        envelope.split_at = (channel.handle and channel.handle.split_at) or 0
         arrival = _arrival(channel, message.session, message.id, envelope)
         arrival.text = storable(message.text or "")[: access.MAX_TEXT + 1]
         sent_at = message.sent_at or 0
@@ -53,12 +66,46 @@ class Ingest:
         arrival.album = as_key(message.album or "")
         if channel.handle:
             arrival.command_prefix = channel.handle.command_prefix
+        arrival.alias = as_key(message.alias) if message.alias else None
         if sender := message.sender:
             arrival.sender_id, arrival.sender_name = as_key(sender.id), one_line(sender.name)
         if group := envelope.group:
             arrival.group_id, arrival.group_name = group.id, group.name
         channel.health.received()
-        return self._submit(arrival, _store_message, message, collected)
+        return self._submit(arrival, _store_message, message, collected, at_once=at_once)
+
+    def receive_batch(
+        self, channel: RunningChannel, batch: Sequence[Incoming]
+    ) -> list[asyncio.Future[Any]]:
+        """No turn starts ahead of what the batch has to join to it, or to change in it."""
+        last: dict[object, int] = {}
+        for place, each in enumerate(batch):
+            last[each.session if isinstance(each, Message) else None] = place
+        return [
+            self.receive(channel, each, at_once=place == last[each.session] > last.get(None, -1))
+            if isinstance(each, Message)
+            else self.change(channel, each)
+            for place, each in enumerate(batch)
+        ]
+
+    def change(self, channel: RunningChannel, change: Edited | Deleted) -> asyncio.Future[Any]:
+        row = channel.row
+        agent, session = self._agent(row.agent_id), change.session
+        session = session and channel.session_id(session)
+        stored = self._store.submit(row.id, edits.apply, agent, row, session, change)
+
+        def committed(_: object) -> None:
+            if stored.exception() or not (changed := stored.result()):
+                return
+            where = (row.agent_id, row.id, changed.conversation_id)
+            if changed.stopped:
+                self._bus.publish("stop", **changed.stopped._asdict())
+                self._scheduler.wake(*where)
+            self._bus.turn_changed(changed.turn_id, *where, changed.status, False)
+
+        answer = asyncio.shield(stored)
+        stored.add_done_callback(committed)
+        return answer
 
     def write_first(
         self, channel: RunningChannel, to: Destination, text: str, message_id: str, author: str
@@ -68,17 +115,21 @@ class Ingest:
         decision = Decision(SENDING, f"Written by {one_line(author)}.", storable(text), "outbound")
         return self._submit(arrival, _store_outbound, decision)
 
-    def _submit(
-        self, arrival: Arrival, write: Callable[..., Receipt], *arguments: Any
-    ) -> asyncio.Future[Receipt]:
-        scheduler, agent_id = self._scheduler, arrival.agent_id
+    def _agent(self, agent_id: str) -> Agent:
         agent = self._pool.agents.get(agent_id)
         if agent is None:
             raise StorageError("The agent was deleted.")
+        return agent.row
+
+    def _submit(
+        self, arrival: Arrival, write: Callable[..., Receipt], *arguments: Any, at_once: bool = True
+    ) -> asyncio.Future[Receipt]:
+        scheduler, agent_id = self._scheduler, arrival.agent_id
+        agent = self._agent(agent_id)
         # With room to run it at once, the turn is claimed in the same commit that stores it.
-        holder = scheduler.reserve(agent_id, arrival.channel_id)
+        holder = scheduler.reserve(agent_id, arrival.channel_id) if at_once else None
         lock = (arrival.channel_id, arrival.account, arrival.session)
-        stored = self._store.submit(lock, _accept, agent.row, arrival, holder, write, arguments)
+        stored = self._store.submit(lock, _accept, agent, arrival, holder, write, arguments)
 
         # A callback, so that the turn starts even if whoever brought the message has gone.
         def committed(_: object) -> None:

@@ -16,7 +16,7 @@ from hermit.gateway.outbound import notices
 from hermit.gateway.outbound.preview import Preview
 from hermit.gateway.room import Room
 from hermit.gateway.tasks import cut_short
-from hermit.gateway.turns import prompt
+from hermit.gateway.turns import joining, prompt
 from hermit.gateway.turns.agent_call import AgentCall
 from hermit.gateway.turns.attempts import Attempts, Delayed, GivenUp
 from hermit.gateway.turns.parts import Parts
@@ -48,11 +48,13 @@ class Asking:
             answer.end = Failed(f"It was interrupted {times} times, so it is not run again.")
         elif agent := self._parts.pool.agents.get(self._claim.turn.agent_id):
             attempts = Attempts(claim, self._parts.outages, agent.row, not claim.envelope.awaited)
+            await joining.gather(claim, agent.row, not self.collected, self._parts.bus)
             try:
                 await attempts.admit()
                 self._begin(channel, handle, answer)
                 await self._ask_in_time(agent, answer, attempts)
             except Delayed as cause:
+                claim.progress.asked = attempts.may_have_arrived
                 await self._tell_of_delay(cause)
                 raise
             except GivenUp as cause:
@@ -93,6 +95,7 @@ class Asking:
                     raise Refused(f"The agent cannot start: {agent.error}")
                 with Room(claim, self._deadline) as room:
                     request = await prompt.prepare(claim, agent, answer, http, room)
+                    claim.progress.asked = True
                     watcher = self._pass_on if self.collected else None
                     await AgentCall(agent, request, answer, http, claim.note, watcher).ask(attempts)
         except TimeoutError:

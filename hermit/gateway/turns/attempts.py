@@ -61,6 +61,8 @@ class Attempts:
         self._asked_at = 0.0
         self._alone_since: float | None = None
         self._probing = False
+        self.may_have_arrived = claim.progress.asked
+        """False while every call has been turned away for certain."""
 
     async def admit(self) -> None:
         """Raises `Delayed` or `GivenUp` unless the agent may be called now."""
@@ -91,6 +93,7 @@ class Attempts:
     async def may_repeat(self, failure: Failed) -> bool:
         """Raises `Delayed` or `GivenUp` if the failure shows that the agent is down."""
         self._count += 1
+        self.may_have_arrived |= failure.outcome_unknown or not failure.unavailable
         if failure.unavailable and self._can_wait:
             return await self._is_passing(failure)
         return (
@@ -148,7 +151,7 @@ class Attempts:
         now, seconds, down = time.time(), self._agent.outage_wait_seconds, outage.back_at is None
         self._known.announce(outage.agent_id, down)
         queued_at = self._claim.turn.expires_at - REPLY_LIFETIME
-        deadline = max(queued_at, outage.since) + seconds
+        deadline = max(queued_at, self._claim.last_received_at, outage.since) + seconds
         # Not before a call has failed after the deadline: Hermit itself may have been off.
         if down and deadline < min(now, outage.down_until):
             return GivenUp(f"The agent was down for over {seconds:,} s. {outage.cause}")

@@ -1,13 +1,10 @@
 """What the agent is asked: the message, what came with it, and the conversation so far."""
 
 import asyncio
-import time
 from collections.abc import Sequence
 from functools import partial
 
-from agents.envelope import Envelope
 from agents.states import ANSWERED
-from agents.store import turns
 from agents.store.history import Past, quoted
 from hermit.gateway.answer import Answer
 from hermit.gateway.channels.pool import RunningAgent
@@ -20,7 +17,6 @@ from hermit.sdk import AgentRequest, ChannelHandle, HistoryEntry, Http, Received
 from hermit.text import literal, storable
 
 HISTORY_CHARACTERS = 48_000
-ALBUM_SECONDS = 1.0
 THREAD_REMARKS = 30
 THREAD_SECONDS = 10
 REMARK_CHARACTERS = 2000
@@ -40,10 +36,10 @@ async def prepare(
     channel, handle = await claim.channel()
     context: list[str] = []
     files: list[ReceivedFile] = []
-    if turn.album:
-        context += await _join_album(claim)
-    if envelope.quoted_id and not envelope.quoted:
-        envelope.quoted = await _find_quoted(claim, channel)
+    for each in claim.envelopes:
+        if each.quoted_id and not each.quoted:
+            each.quoted = await _find_quoted(claim, channel, each.quoted_id)
+    has_quote = any(each.quoted for each in claim.envelopes)
     unread = [envelope.unsupported] if envelope.unsupported else []
     if envelope.attachments:
         files, transcripts, unreadable = await downloads.fetch(claim, agent, handle, http, room)
@@ -53,11 +49,11 @@ async def prepare(
         if unread:
             reason = f"The agent cannot read {', '.join(unread)}."
             raise NothingToAsk(reason, _cannot_read(claim, [f.name for f in envelope.attachments]))
-        if not (envelope.group or envelope.quoted):
+        if not (envelope.group or has_quote):
             raise NothingToAsk("The message is empty.")
     context += [f"[Attached: {file.name}]" for file in files]
     context += [f"[Also sent, but not readable here: {what}]" for what in unread]
-    if envelope.quoted or envelope.thread:
+    if has_quote or envelope.thread:
         context[:0] = await _said_before(claim, agent, channel, handle)
     turn.context = storable("\n".join(context))
 
@@ -133,21 +129,9 @@ def _history(past: Sequence[Past], in_group: bool) -> tuple[list[HistoryEntry], 
     return entries, seen
 
 
-async def _join_album(claim: Claim) -> list[str]:
-    """Its messages arrive one by one, so wait a moment. A later one becomes its own turn."""
-    await asyncio.sleep(claim.turn.received_at + ALBUM_SECONDS - time.time())
-    others = await claim.read(turns.join_album, claim.turn)
-    for _, sealed in others:
-        claim.envelope.attachments += Envelope.unseal(sealed).attachments
-    if others:
-        claim.note("album", f"Joined with {len(others)} more messages.")
-    name, in_group = claim.turn.sender_name, claim.turn.is_group
-    return [_user_text(name, "", text, in_group) for text, _ in others if text]
-
-
-async def _find_quoted(claim: Claim, channel: RunningChannel) -> Remark | None:
+async def _find_quoted(claim: Claim, channel: RunningChannel, quoted_id: str) -> Remark | None:
     where = (claim.turn.channel_id, claim.turn.account, claim.turn.conversation_id)
-    found = await claim.read(quoted, *where, claim.envelope.quoted_id)
+    found = await claim.read(quoted, *where, quoted_id)
     if not (found and found[2]):
         return None
     sender_id, name, text = found
@@ -171,8 +155,9 @@ async def _said_before(
             known = {past.text for past in turn.past}
             bounded = thread[:1] + thread[1:][-THREAD_REMARKS:]
             remarks = [("Earlier in this thread", r) for r in bounded if r.text not in known]
-    if envelope.quoted:
-        remarks.append(("In reply to", envelope.quoted))
+    for each in claim.envelopes:
+        if each.quoted and ("In reply to", each.quoted) not in remarks:
+            remarks.append(("In reply to", each.quoted))
     if not remarks:
         return []
     passing = await quotes.passing(claim, [remark for _, remark in remarks])
@@ -180,7 +165,7 @@ async def _said_before(
     lines = [speakers.BOT_LEFT_OUT] if bot_left_out else []
     for label, remark in remarks:
         if remark in heard:
-            most = QUOTE_CHARACTERS if remark is envelope.quoted else REMARK_CHARACTERS
+            most = QUOTE_CHARACTERS if label == "In reply to" else REMARK_CHARACTERS
             text = remark.text if len(remark.text) <= most else f"{remark.text[:most]}…"
             name = " ".join(remark.sender.name.split()) or "Someone"
             lines.append(f"[{label}: {name}: {_indented(text)}]")

@@ -12,7 +12,7 @@ from hermit.sdk.context import Account, ChannelContext
 from hermit.sdk.errors import StorageError
 from hermit.sdk.events import AgentEvents
 from hermit.sdk.http import Http
-from hermit.sdk.messages import Message, Sender
+from hermit.sdk.messages import Deleted, Edited, Incoming, Message, Sender
 from hermit.sdk.testing.agent import FakeAgent
 
 PUBLIC_URL = "https://hermit.example"
@@ -75,7 +75,9 @@ class FakeContext(ChannelContext):
         self.messages: list[Message] = []
         """What is stored: one message for each id."""
         self.offered: list[Message] = []
-        """Everything given to `receive`, with repeats and what could not be stored."""
+        """Every message given to `receive`, with repeats and what could not be stored."""
+        self.changes: list[Edited | Deleted] = []
+        """As they came, with repeats."""
         self.notices: list[str] = []
         self.reports: list[tuple[str, str, bool]] = []
         self.storage_fails = False
@@ -85,10 +87,13 @@ class FakeContext(ChannelContext):
     def url(self, path: str) -> str | None:
         return f"{self.public_url}/hooks/{self.channel_id}{path}" if self.public_url else None
 
-    async def receive(self, *messages: Message) -> None:
-        self.offered += messages
+    async def receive(self, *messages: Incoming) -> None:
+        self.offered += [message for message in messages if isinstance(message, Message)]
         for message in messages:
             self.check_storage()
+            if not isinstance(message, Message):
+                self.changes.append(message)
+                continue
             files = tuple(replace(file, ref=stored(file.ref)) for file in message.attachments)
             kept = replace(message, address=stored(dict(message.address)), attachments=files)
             if str(message.id) not in self._ids:

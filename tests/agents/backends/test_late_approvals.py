@@ -4,6 +4,7 @@ import pytest
 from django.db.models import F
 
 from agents.models import Turn
+from hermit.sdk import Edited
 from tests.agents.backends.test_questions import asks, resumed
 from tests.fakes.agents import AgUiAgent
 
@@ -40,4 +41,29 @@ async def test_when_it_has_waited_in_the_queue(hermit, chat, remote):
     hermit.gateway.node.has_lease = True
     await hermit.gateway.scheduler.sweep()
     await hermit.finished(3)
+    assert resumed(remote) == [False]
+
+
+@pytest.mark.parametrize(
+    ("texts", "approved"),
+    [(["yes", "please"], False), (["do", "it"], False), (["yes", "Yes"], True)],
+)
+async def test_joining_makes_no_yes(hermit, chat, remote, texts, approved):
+    hermit.gateway.node.has_lease = False
+    for text in texts:
+        await chat.say(text)
+    hermit.gateway.node.has_lease = True
+    await hermit.gateway.scheduler.sweep()
+    assert (await hermit.finished(3))[-1]["joinedStatus"] == "answered"
+    assert resumed(remote) == [approved]
+
+
+@pytest.mark.parametrize(("typed", "edited"), [("hm", "yes"), ("yes", "no"), ("yes", "yes!")])
+async def test_an_edit_makes_no_yes(hermit, chat, remote, typed, edited):
+    hermit.gateway.node.has_lease = False
+    await chat.say(typed, id="answer")
+    await chat.contexts[-1].receive(Edited(id="answer", sender_id="ann", text=edited))
+    hermit.gateway.node.has_lease = True
+    await hermit.gateway.scheduler.sweep()
+    assert (await hermit.finished(2))[-1]["text"] == edited
     assert resumed(remote) == [False]

@@ -5,7 +5,7 @@ import pytest
 from agents.models import Channel, Conversation, Turn
 from agents.progress import step
 from agents.states import FAILED
-from agents.store import channels, claims, stops, turns
+from agents.store import channels, claims, joins, stops, turns
 from hermit.vault import vault
 
 TRACE = step("late")
@@ -17,7 +17,7 @@ WRITES = {
     "finish": (turns.finish, TRACE, True),
     "discard": (turns.discard, "Unreadable."),
     "release": (claims.release, TRACE, "Waiting.", False),
-    "album": (turns.join_album,),
+    "album": (joins.gather, True, True),
 }
 
 

@@ -6,7 +6,7 @@ import pytest
 
 from agents.models import Sender, Turn
 from agents.progress import Report
-from agents.store import arrivals, channels, questions, reports, stops, turns
+from agents.store import arrivals, channels, joins, questions, reports, stops
 
 
 async def test_approval_on_one_channel_says_nothing_of_that_id_on_another(rows):
@@ -48,8 +48,8 @@ async def test_an_album_takes_only_what_its_sender_may_tell_the_agent(rows):
     add("ignored", text="With no mention", heard=True)
     add("ignored", text="Over the rate limit")
     add(text="From someone else", sender_id="bob")
-    joined = await rows.run(turns.join_album, await rows.claim())
-    assert [text for text, _ in joined] == ["Queued", "With no mention"]
+    joined = await rows.run(joins.gather, await rows.claim(), True, False)
+    assert [each.text for each in joined.members] == ["Caption", "Queued", "With no mention"]
 
 
 async def test_stopping_one_turn_spares_the_others(rows):

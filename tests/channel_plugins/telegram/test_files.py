@@ -23,13 +23,13 @@ async def test_files_reach_the_agent(hermit, telegram, connect, agent):
 
 
 async def test_an_album_is_one_turn_and_a_late_photo_follows(
-    album_wait, hermit, telegram, connect, agent
+    rest_wait, hermit, telegram, connect, agent
 ):
     for data in (b"1", b"2", b"3"):
         telegram.say(photo=telegram.photo(data), media_group_id="9")
     await connect()
     await until(lambda: not telegram.pending)
-    album_wait.set()
+    await rest_wait()
     await until(lambda: agent.requests)
     telegram.say(photo=telegram.photo(b"4"), media_group_id="9")
     await hermit.finished(4)

@@ -14,7 +14,7 @@ async def test_nothing_is_lost(tmp_path, postgres, redis, embedded, kinds):
     plan = Plan(embedded=embedded, messages=400, conversations=40, rate=25, round_seconds=18)
     report = await run(plan, tmp_path)
     assert report.findings.passed, report
-    assert len(report.faults) == kinds
+    assert len(report.faults) == kinds and report.messages_joined
 
 
 @pytest.mark.parametrize(
@@ -34,3 +34,20 @@ def test_the_audit_finds_each_kind_of_fault(shown, idempotent, finding, messages
     findings.examine(["c1m1p0", "c1m2p0", "c1m2p1"], shown, idempotent, turns)
     assert {name: found for name, found in asdict(findings).items() if found} == {finding: messages}
     assert findings.passed == (finding == "duplicated_and_marked")
+
+
+@pytest.mark.parametrize(
+    ("requests", "findings"),
+    [
+        ([("c1m1", "c1m2"), ("c1m1", "c1m2")], {}),
+        ([("c1m1",)], {"never_asked": ["c1m2"]}),
+        ([("c1m1",), ("c1m1", "c1m2")], {"asked_twice": ["c1m1"]}),
+        ([("c1m1",), ("c1m2",), ("c1m2",)], {"asked_twice": ["c1m2"]}),
+        ([("c1m2", "c1m1")], {"asked_out_of_order": ["c1m2", "c1m1"]}),
+    ],
+)
+def test_the_audit_finds_each_fault_in_what_the_agent_was_asked(requests, findings):
+    turns, audit = {"c1m1": ("answered", '"interrupted"'), "c1m2": ("answered", "")}, Findings()
+    audit.examine_requests(["c1m1p0", "c1m2p0"], requests, turns)
+    assert {name: found for name, found in asdict(audit).items() if found} == findings
+    assert audit.passed == (not findings)

@@ -1,0 +1,116 @@
+"""Edits and deletions of a message that has yet to reach the agent."""
+
+from dataclasses import dataclass
+
+from agents.envelope import Envelope
+from agents.progress import read_progress, step
+from agents.states import QUEUED, RUNNING, Status
+from agents.store import joins, stops
+from agents.store.transactions import Transaction
+
+DELETED = "It was deleted in the chat before the agent answered."
+LONGEST_TRACE = 20_000
+"""Edits add no lines beyond it."""
+ALIAS_REACH = 1000
+"""How many turns back an alias is looked for. An index would cost every message."""
+
+_BY_ID = (
+    "SELECT id, conversation_id FROM agents_turn"
+    " WHERE channel_id = ? AND account = ? AND message_id = ? AND kind = 'message'"
+)
+_BY_ALIAS = (
+    "SELECT id, conversation_id FROM (SELECT id, conversation_id, alias, kind FROM agents_turn"
+    " WHERE conversation_id = (SELECT id FROM agents_conversation"
+    f" WHERE channel_id = ? AND account = ? AND session = ?) ORDER BY id DESC LIMIT {ALIAS_REACH})"
+    " AS recent WHERE alias = ? AND kind = 'message' LIMIT 1"
+)
+_NOTED = f"trace = trace || CASE WHEN length(trace) < {LONGEST_TRACE} THEN ? ELSE '' END"
+
+
+@dataclass(slots=True)
+class Waiting:
+    id: int
+    conversation_id: int
+    status: Status
+    sender_id: str
+    text: str
+    envelope: Envelope
+    carrier_id: int | None
+    """The turn that takes it to the agent, which may be its own. None if it is only context."""
+
+
+def find(tx: Transaction, channel_id: str, account: str, session: str, id: str) -> Waiting | None:
+    """By its message id or, with a session, its alias. None if it is unknown or past changing.
+
+    It locks the conversation.
+    """
+    if session:
+        known = tx.one(_BY_ALIAS, channel_id, account, session, id)
+    else:
+        known = tx.one(_BY_ID, channel_id, account, id)
+    if known is None:
+        return None
+    turn_id, conversation_id = known
+    tx.lock("agents_conversation", conversation_id)
+    row = tx.one(
+        f"SELECT status, sender_id, text, envelope, coalesce(joined_to, id), {joins.IS_CONTEXT}"
+        " FROM agents_turn WHERE id = ? AND coalesce(change, '') <> 'deleted'",
+        turn_id,
+    )
+    if row is None:
+        return None
+    status, sender_id, text, sealed, carrier_id, is_context = row
+    if not (is_context or _waits(tx, carrier_id)):
+        return None
+    envelope, carrier_id = Envelope.unseal(sealed), None if is_context else carrier_id
+    return Waiting(turn_id, conversation_id, Status(status), sender_id, text, envelope, carrier_id)
+
+
+def _waits(tx: Transaction, turn_id: int) -> bool:
+    """One that waits out an outage runs for a moment now and then, to try the agent."""
+    row = tx.one("SELECT status, delivery FROM agents_turn WHERE id = ?", turn_id)
+    status, delivery = row or ("", "")
+    return status == QUEUED or (status == RUNNING and read_progress(delivery).delay is not None)
+
+
+def keep_envelope(tx: Transaction, turn_id: int, envelope: Envelope) -> None:
+    tx.execute("UPDATE agents_turn SET envelope = ? WHERE id = ?", envelope.seal(), turn_id)
+
+
+def refuse_edit(tx: Transaction, message: Waiting, why: str) -> None:
+    trace = step("edit_refused", f"{why} The message stands as it was.")
+    tx.execute(f"UPDATE agents_turn SET {_NOTED} WHERE id = ?", trace, message.id)
+
+
+def edit(tx: Transaction, message: Waiting, text: str, files_changed: bool) -> None:
+    tx.execute(
+        f"UPDATE agents_turn SET text = ?, change = 'edited', {_NOTED} WHERE id = ?",
+        *(text, step("edited", "By its sender, while it waited."), message.id),
+    )
+    _renew_carrier(tx, message, files_changed)
+
+
+def delete(tx: Transaction, message: Waiting) -> stops.Stopped | None:
+    """Its text stays, for operators."""
+    tx.execute(
+        "UPDATE agents_turn SET change = 'deleted', heard = FALSE, joined_to = NULL, reason = ?,"
+        " trace = trace || ? WHERE id = ?",
+        *(DELETED, "" if message.carrier_id == message.id else step("deleted"), message.id),
+    )
+    if message.carrier_id != message.id:
+        _renew_carrier(tx, message, bool(message.envelope.attachments))
+        return None
+    stopped = stops.stop(tx, message.conversation_id, DELETED, only=message.id)
+    joins.hand_on(tx, message.conversation_id, message.id)
+    return stopped
+
+
+def _renew_carrier(tx: Transaction, message: Waiting, files_changed: bool) -> None:
+    if message.carrier_id is None:
+        return
+    joins.recompose(tx, message.conversation_id, message.carrier_id)
+    if files_changed:
+        (sealed,) = tx.one("SELECT envelope FROM agents_turn WHERE id = ?", message.carrier_id)
+        envelope = Envelope.unseal(sealed)
+        envelope.files_changed = True
+        keep_envelope(tx, message.carrier_id, envelope)
