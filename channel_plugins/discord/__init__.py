@@ -41,6 +41,7 @@ async def start(config: DiscordConfig, ctx: ChannelContext) -> ChannelHandle:
         resolve=outbound.resolve,
         set_commands=partial(set_commands, ctx, api) if config.slash_commands else None,
         check=lambda: probe("Discord could not be asked about the bot", check(config, ctx, api)),
+        split_at=2000,
         text=TEXT,
         # Each channel's limit comes in the headers, which `Api` follows.
         pace=Pace(bot=Rate(50)),

@@ -218,6 +218,10 @@ class Connection:
                 if kind == "MESSAGE_CREATE":
                     await self._inbox.store(payloads)
                     await checks.note_echo(self._ctx.state, payloads, self._bot_id)
+                elif kind == "MESSAGE_UPDATE":
+                    await self._inbox.store_edits(payloads)
+                elif kind in ("MESSAGE_DELETE", "MESSAGE_DELETE_BULK"):
+                    await self._inbox.store_deletions(payloads)
                 elif kind == "RESUMED":
                     self._establish()
                 else:

@@ -10,7 +10,16 @@ from channel_plugins.discord.api import Api, Json
 from channel_plugins.discord.directory import Directory, channels_in
 from channel_plugins.discord.inbound import Place, translate
 from channel_plugins.discord.position import LONGEST_GAP, LONGEST_GAP_DAYS, Position, snowflake
-from hermit.sdk import ApiError, ChannelContext, Message, RetryLater, catch_up_from
+from hermit.sdk import (
+    ApiError,
+    ChannelContext,
+    Deleted,
+    Edited,
+    Message,
+    RetryLater,
+    catch_up_from,
+    unix_time,
+)
 
 PAGE = 100
 RETRY_SECONDS = 5.0
@@ -74,6 +83,25 @@ class Inbox:
         if has_new_chat:
             await position.save(self._ctx.state)
         await self._ingest(events)
+
+    async def store_edits(self, events: list[Json]) -> None:
+        """Pins and links' previews change a message too, but leave no time of editing."""
+
+        async def read(event: Json) -> Edited | None:
+            if not event.get("edited_timestamp") or event["author"]["id"] == self._bot_id:
+                return None
+            server = event.get("guild_id")
+            place = await self._directory.place(server, event["channel_id"]) if server else None
+            now = translate(event, self._bot_id, place)
+            return now and Edited.of(now, unix_time(event["edited_timestamp"]))
+
+        await self._ctx.ingest(events, read)
+
+    async def store_deletions(self, events: list[Json]) -> None:
+        ids = []
+        for event in events:
+            ids += event["ids"] if isinstance(event.get("ids"), list) else [event.get("id")]
+        await self._ctx.ingest(ids, lambda id: Deleted(id=id))
 
     async def keep_catching_up(self) -> None:
         behind = self._position.behind

@@ -10,6 +10,8 @@ from pydantic import Field, ValidationInfo, field_validator
 from hermit.sdk import BaseUrl, ChannelConfig, Secret, Token, advanced
 
 EVENT = "im.message.receive_v1"
+RECALLED = "im.message.recalled_v1"
+UPDATED = "im.message.updated_v1"
 SCOPES = {
     "im:message": "read and send messages",
     "im:message:send_as_bot": "answer",

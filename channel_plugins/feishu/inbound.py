@@ -5,9 +5,21 @@ from collections import defaultdict
 from typing import Any
 
 from channel_plugins.feishu.api import Json
-from channel_plugins.feishu.config import EVENT
+from channel_plugins.feishu.config import EVENT, RECALLED, UPDATED
 from channel_plugins.feishu.content import FORWARD, SHARED, Content
-from hermit.sdk import Attachment, Group, Message, Remark, Sender, read_json, reading, unix_time
+from hermit.sdk import (
+    Attachment,
+    Deleted,
+    Edited,
+    Group,
+    Incoming,
+    Message,
+    Remark,
+    Sender,
+    read_json,
+    reading,
+    unix_time,
+)
 
 MAX_FORWARDED = 100
 FORWARDED_CHARACTERS = 1500
@@ -18,10 +30,18 @@ _UNREAD = "[A message that cannot be read]"
 _MENTION = re.compile(r"(@_user_\d+|@_all)( ?)")
 
 
-def translate(payload: Json, bot_id: str) -> Message | None:
+def translate(payload: Json, bot_id: str) -> Incoming | None:
+    kind = (payload.get("header") or {}).get("event_type")
+    if kind == RECALLED:
+        return Deleted(id=payload["event"]["message_id"])
+    message = _message(payload, bot_id) if kind in (EVENT, UPDATED) else None
+    if message and kind == UPDATED:
+        return Edited.of(message, unix_time(payload["event"]["message"].get("update_time"), 1000))
+    return message
+
+
+def _message(payload: Json, bot_id: str) -> Message | None:
     """Without names, or quoted and forwarded messages, which events do not carry."""
-    if (payload.get("header") or {}).get("event_type") != EVENT:
-        return None
     sender, event = payload["event"]["sender"], payload["event"]["message"]
     sender_id, kind = sender["sender_id"]["open_id"], event["message_type"]
     if sender_id == bot_id or kind == "system":

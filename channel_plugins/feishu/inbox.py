@@ -2,7 +2,7 @@
 
 import asyncio
 from collections.abc import Sequence
-from contextlib import suppress
+from contextlib import nullcontext, suppress
 from dataclasses import replace
 from itertools import takewhile
 from weakref import WeakValueDictionary
@@ -41,6 +41,8 @@ class Inbox:
         self._bot_id = bot_id
         self.names = Names(self._name_of)
         self._chats = WeakValueDictionary[str, asyncio.Lock]()
+        self._storing = WeakValueDictionary[str, asyncio.Lock]()
+        """The lock of each message's chat, while that is in use."""
 
     async def store(self, payload: Json) -> None:
         message = None
@@ -48,9 +50,15 @@ class Inbox:
             message = translate(payload, self._bot_id)
         if message is None:
             return
+        if not isinstance(message, Message):
+            # Behind its message, if that still waits for a look-up.
+            async with self._storing.get(message.id) or nullcontext():
+                await self._ctx.receive(message)
+            return
         deadline = asyncio.get_running_loop().time() + LOOKUP_SECONDS
         # Without the lock, a message that needs no look-up would overtake one that does.
-        async with self._chats.setdefault(message.session, asyncio.Lock()):
+        self._storing[message.id] = lock = self._chats.setdefault(message.session, asyncio.Lock())
+        async with lock:
             await self._ctx.receive(await self._completed(message, payload, deadline))
 
     async def thread_history(self, address: Address) -> Sequence[Remark]:

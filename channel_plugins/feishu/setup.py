@@ -9,7 +9,7 @@ from yarl import URL
 
 from channel_plugins.feishu.api import Json
 from channel_plugins.feishu.checks import verify
-from channel_plugins.feishu.config import EVENT, FEISHU, LARK, MENU_SCOPES, SCOPES, Brand
+from channel_plugins.feishu.config import EVENT, FEISHU, LARK, MENU_SCOPES, RECALLED, SCOPES, Brand
 from hermit.sdk import (
     AwaitingExternal,
     AwaitingUserInput,
@@ -45,7 +45,7 @@ def instructions(brand: Brand) -> str:
 2. Under **Permissions & Scopes**, add {scopes}.
 3. Copy the **App ID** and **App Secret** from **Credentials & Basic Info**, and save them here.
 4. With the channel connected, open **Events & Callbacks**, choose the long (persistent) \
-connection, and add the event `{EVENT}`.
+connection, and add the events `{EVENT}` and `{RECALLED}`.
 5. Create a version of the app and publish it. The channel's **Check** repeats these last two steps.
 """
 
@@ -126,7 +126,7 @@ async def _begin_scan(values: Json, ctx: SetupContext) -> Json:
     )
     wanted = {
         "scopes": {"tenant": [*SCOPES, *MENU_SCOPES]},
-        "events": {"items": {"tenant": [EVENT]}},
+        "events": {"items": {"tenant": [EVENT, RECALLED]}},
     }
     addons = base64.urlsafe_b64encode(gzip.compress(orjson.dumps(wanted))).decode().rstrip("=")
     query = {"from": "sdk", "tp": "sdk", "source": "hermit", "addons": addons}

@@ -7,13 +7,13 @@ from cryptography.hazmat.primitives.ciphers import Cipher, algorithms, modes
 from cryptography.hazmat.primitives.padding import PKCS7
 
 from channel_plugins.feishu.api import Json
-from channel_plugins.feishu.config import EVENT, FeishuConfig
+from channel_plugins.feishu.config import EVENT, RECALLED, FeishuConfig
 from channel_plugins.feishu.inbox import Inbox
 from hermit.sdk import HttpError, Request, Response, read_json, require_match
 
 INSTRUCTIONS = (
     "Under the app's **Events & Callbacks**, make this the **Request URL**, add the event "
-    f"`{EVENT}`, and publish a version."
+    f"`{EVENT}` and `{RECALLED}`, and publish a version."
 )
 
 

@@ -21,11 +21,24 @@ REMARK_CHARACTERS = 1900
 """Hermit keeps 2,000 characters of a remark, so a description is passed on in pieces."""
 DESCRIPTION_PIECES = 4
 
+_MENTION_ADDED = ":edited"
 _VERDICTS = {"approved": "approved", "changes_requested": "changes requested"}
 
 
 def is_wanted(event: Any, action: Any) -> bool:
-    return event in EVENTS and action in (EVENTS[event][1], "edited")
+    return event in EVENTS and action in (EVENTS[event][1], "edited", "deleted")
+
+
+def is_authors_edit(event: str, payload: Json) -> bool:
+    """Maintainers can edit others' comments, and must not speak in their name."""
+    author = payload[EVENTS[event][0]]["user"] or {}
+    return "body" in (payload.get("changes") or {}) and payload["sender"]["id"] == author.get("id")
+
+
+def ids_of(event: str, payload: Json) -> list[str]:
+    """Those that what was written may be stored under."""
+    id = f"{event}:{int(payload[EVENTS[event][0]]['id'])}"
+    return [id, id + _MENTION_ADDED]
 
 
 def session_of(repo: str, number: int, root: int | None) -> str:
@@ -59,8 +72,6 @@ class Reader:
         written, subject = payload[key], payload.get("issue") or payload["pull_request"]
         said, mentioned = self.remark(written), self.handle.is_in(written.get("body") or "")
         edited = payload["action"] == "edited"
-        if edited and not (mentioned and self._author_added_mention(written, payload)):
-            return None
         if not mentioned and (key != "comment" or said.sender.id == self._bot.id):
             return None
         repo, number = payload["repository"]["full_name"], int(subject["number"])
@@ -70,7 +81,7 @@ class Reader:
         root = int(written.get("in_reply_to_id") or id) if in_review else None
         return Message(
             # Not the delivery's id: a repository and its organisation may both send the event.
-            id=f"{event}:{id}" + (":edited" if edited else ""),
+            id=f"{event}:{id}" + (_MENTION_ADDED if edited else ""),
             session=session_of(repo, number, root),
             text=said.text,
             address={
@@ -91,11 +102,9 @@ class Reader:
             needs_mention=not in_review,
         )
 
-    def _author_added_mention(self, written: Json, payload: Json) -> bool:
-        """Maintainers can edit others' comments, and must not speak in their name."""
-        before = (payload.get("changes") or {}).get("body")
-        by_author = payload["sender"]["id"] == written["user"]["id"]
-        return bool(by_author and before and not self.handle.is_in(before["from"] or ""))
+    def adds_mention(self, message: Message, payload: Json) -> bool:
+        """Such an edit is a message of its own."""
+        return message.mentioned and not self.handle.is_in(payload["changes"]["body"]["from"] or "")
 
     def _subject(self, payload: Json, subject: Json, written: Json) -> Json:
         """What the thread is about, in its author's words."""

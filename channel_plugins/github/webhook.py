@@ -8,10 +8,13 @@ from urllib.parse import unquote_to_bytes
 from channel_plugins.github.api import Json
 from channel_plugins.github.catch_up import CatchUp
 from channel_plugins.github.files import Files
-from channel_plugins.github.inbound import EVENTS, Reader, is_wanted
+from channel_plugins.github.inbound import EVENTS, Reader, ids_of, is_authors_edit, is_wanted
 from hermit.sdk import (
     ChannelContext,
+    Deleted,
+    Edited,
     HttpError,
+    Incoming,
     Message,
     Request,
     Response,
@@ -53,11 +56,27 @@ class Webhook:
         payload = await asyncio.to_thread(self._open, request) if large else self._open(request)
         await self._catch_up.learn(request.headers, payload)
         event = request.headers.get("x-github-event", "")
-        if is_wanted(event, payload.get("action")) and (
-            message := await self._read(event, payload)
-        ):
-            await self._ctx.receive(await self._files.attach(message))
+        if is_wanted(event, payload.get("action")):
+            with skipping(self._ctx.notice, f"an event ({event})"):
+                await self._ctx.receive(*await self._incoming(event, payload))
         return Response.text("OK")
+
+    async def _incoming(self, event: str, payload: Json) -> list[Incoming]:
+        action = payload["action"]
+        if action == "deleted":
+            return [Deleted(id=id) for id in ids_of(event, payload)]
+        if action == "edited" and not is_authors_edit(event, payload):
+            return []
+        if not (message := await self._read(event, payload)):
+            return []
+        message = await self._files.attach(message)
+        if action != "edited" or await asyncio.to_thread(
+            self._reader.adds_mention, message, payload
+        ):
+            return [message]
+        return [
+            replace(Edited.of(message, message.sent_at), id=id) for id in ids_of(event, payload)
+        ]
 
     def _open(self, request: Request) -> Json:
         authenticate(request, self._secret)
@@ -67,13 +86,9 @@ class Webhook:
         return request.json()
 
     async def _read(self, event: str, payload: Json) -> Message | None:
-        message = None
-        with skipping(self._ctx.notice, f"an event ({event})"):
-            read, written = self._reader.translate, payload[EVENTS[event][0]]
-            long = len(written.get("body") or "") > PARSED_ON_LOOP
-            message = (
-                await asyncio.to_thread(read, event, payload) if long else read(event, payload)
-            )
+        read, written = self._reader.translate, payload[EVENTS[event][0]]
+        long = len(written.get("body") or "") > PARSED_ON_LOOP
+        message = await asyncio.to_thread(read, event, payload) if long else read(event, payload)
         bot = self._ctx.account
         if message and message.sender and bot and message.sender.id == bot.id:
             self._ctx.notice(

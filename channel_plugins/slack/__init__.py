@@ -42,6 +42,7 @@ async def start(config: SlackConfig, ctx: ChannelContext) -> ChannelHandle:
         check=lambda: probe(checks.UNCONFIRMED, checks.diagnose(api, ctx.url(webhook.PATH))),
         stop=stop,
         command_prefix="!",  # Slack keeps the slash, and has no app's commands in threads.
+        split_at=4000,
         text=TEXT,
         # Slack gives no figure for its "short bursts" and "several hundred" posts a minute.
         pace=Pace(bot=Rate(300, seconds=60), chat=Rate(1, burst=10), group=Rate(1, burst=10)),

@@ -2,12 +2,23 @@
 
 import re
 from contextlib import suppress
+from dataclasses import replace
 
 from channel_plugins.slack.api import Json
 from channel_plugins.slack.content import NameOf, Reader, file_names, is_shared, is_typed
 from channel_plugins.slack.directory import Directory
 from channel_plugins.slack.markup import readable
-from hermit.sdk import Attachment, Group, Message, Remark, Sender, reading, unix_time
+from hermit.sdk import (
+    Attachment,
+    Deleted,
+    Edited,
+    Group,
+    Message,
+    Remark,
+    Sender,
+    reading,
+    unix_time,
+)
 
 MAX_NAMED = 10
 _SPOKEN = (None, "file_share", "thread_broadcast", "me_message", "bot_message")
@@ -19,6 +30,33 @@ _COMMANDS = {f"!{name}": f"/{name}" for name in ("stop", "new", "start", "help")
 def is_spoken(event: Json) -> bool:
     """False for joins, renames, edits, deletions and the like."""
     return event.get("type") in ("message", "app_mention") and event.get("subtype") in _SPOKEN
+
+
+def deletion(event: Json, bot: str) -> Deleted | None:
+    """A thread's root is not deleted, but changed into a tombstone."""
+    match event:
+        case {"previous_message": {"user": user}} if user == bot:
+            return None
+        case {"subtype": "message_deleted", "deleted_ts": str(ts)} | {
+            "subtype": "message_changed",
+            "message": {"subtype": "tombstone", "ts": str(ts)},
+        }:
+            return Deleted(id=f"{event.get('channel')}:{ts}")
+    return None
+
+
+def edited(event: Json) -> Json | None:
+    """The message as it now is, if someone has edited it. A link's preview changes it too."""
+    match event:
+        case {"subtype": "message_changed", "message": {"edited": dict()} as message}:
+            place = {key: event.get(key) for key in ("channel", "channel_type")}
+            return {"type": "message", **message, **place}
+    return None
+
+
+def read_edit(event: Json, directory: Directory) -> Edited:
+    edit = Edited.of(translate(event, None, directory), unix_time(event["edited"].get("ts")))
+    return replace(edit, sender_id=event["edited"].get("user") or edit.sender_id)
 
 
 def ids_in(event: Json, bot: str) -> set[str]:

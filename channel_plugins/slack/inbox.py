@@ -35,11 +35,21 @@ class Inbox:
             return
         if event.get("type") in ("tokens_revoked", "app_uninstalled"):
             self.token_in_doubt.set()
+        if deleted := inbound.deletion(event, bot):
+            # Behind its message, if that still waits for names.
+            async with self._queues.setdefault(str(event.get("channel")), asyncio.Lock()):
+                pass
+            await self._ctx.receive(deleted)
+            return
+        event = (edited := inbound.edited(event)) or event
         if not inbound.is_spoken(event) or event.get("user") == bot:
             return
         await self._wait_for_names(event)
-        team = payload.get("team_id")
-        await self._ctx.ingest([event], lambda it: inbound.translate(it, team, self._directory))
+        team, names = payload.get("team_id"), self._directory
+        if edited:
+            await self._ctx.ingest([event], lambda it: inbound.read_edit(it, names))
+        else:
+            await self._ctx.ingest([event], lambda it: inbound.translate(it, team, names))
 
     async def thread_history(self, address: Address) -> list[Remark]:
         """For a mention that opens a thread, the channel's last messages."""

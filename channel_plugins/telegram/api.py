@@ -26,7 +26,7 @@ from .config import TelegramConfig
 
 Json = dict[str, Any]
 
-UPDATE_KINDS = ["message"]
+UPDATE_KINDS = ["message", "edited_message"]
 CALL_SECONDS = 30.0
 UPLOAD_SECONDS = 170.0
 

@@ -2,7 +2,17 @@
 
 from collections.abc import Mapping
 
-from hermit.sdk import Destination, Group, Message, Remark, Sender, reading, unix_time
+from hermit.sdk import (
+    Destination,
+    Edited,
+    Group,
+    Incoming,
+    Message,
+    Remark,
+    Sender,
+    reading,
+    unix_time,
+)
 
 from .api import Json
 from .content import attachments_of, chosen_part, full_name, unsupported_in
@@ -19,11 +29,20 @@ def destination(chat_id: int, first_id: int, topic: int, reply_to: int = 0) -> D
     return Destination(f"{first_id}:{topic}", address | {"topic": topic})
 
 
-def translate(update: Json, bot: Bot, first_ids: Mapping[int, int]) -> Message | None:
-    """None for edits, service events, commands for other bots, and a channel's own replies."""
-    message = update.get("message")
-    if message is None:
-        return None
+def translate(update: Json, bot: Bot, first_ids: Mapping[int, int]) -> Incoming | None:
+    """Telegram tells a bot of no deletion."""
+    if (message := update.get("message")) is not None:
+        return _message(update["update_id"], message, bot, first_ids)
+    if edited := update.get("edited_message"):
+        now = _message(update["update_id"], edited, bot, first_ids)
+        return now and Edited.of(now, unix_time(edited.get("edit_date")))
+    return None
+
+
+def _message(
+    update_id: int, message: Json, bot: Bot, first_ids: Mapping[int, int]
+) -> Message | None:
+    """None for service events, commands for other bots, and a channel's own replies."""
     chat, origin = message["chat"], message.get("forward_origin")
     # A channel's direct messages are one supergroup, with a private topic for each reader.
     reader = message.get("direct_messages_topic")
@@ -65,7 +84,8 @@ def translate(update: Json, bot: Bot, first_ids: Mapping[int, int]) -> Message |
 
     return Message(
         # An update's id alone can come again, since ids restart after an idle week.
-        id=f"{update['update_id']}:{chat_id}:{message['message_id']}",
+        id=f"{update_id}:{chat_id}:{message['message_id']}",
+        alias=f"{chat_id}:{message['message_id']}",
         session=to.session,
         address=to.address,
         text=text,

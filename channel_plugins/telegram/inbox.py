@@ -27,7 +27,9 @@ class Inbox:
                 }:
                     await self._ctx.state.set(f"first_id:{new}", old)
                     self._first_ids[new] = old
-                case {"message": {"chat": {"type": "supergroup", "id": int(chat_id)}}}:
+                case {"message": {"chat": {"type": "supergroup", "id": int(chat_id)}}} | {
+                    "edited_message": {"chat": {"type": "supergroup", "id": int(chat_id)}}
+                }:
                     await self._first_id(chat_id)
         await self._ctx.ingest(updates, lambda it: translate(it, self._bot, self._first_ids))
 

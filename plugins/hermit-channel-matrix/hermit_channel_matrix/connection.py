@@ -11,7 +11,7 @@ from .crypto import identity
 from .crypto.directory import Directory
 from .crypto.megolm import Sealer
 from .crypto.olm import Device
-from .inbound import MESSAGE_TYPES
+from .inbound import MESSAGE_TYPES, REDACTION
 from .inbox import Inbox
 from .invitations import Invitations
 from .outbound import Link, Outbound
@@ -86,7 +86,8 @@ class Connection:
 
 def _filter(*, first: bool) -> str:
     """The first sync is only for a place to start from, and for invitations."""
-    timeline = {"types": MESSAGE_TYPES + STATE_TYPES, "limit": 1 if first else TIMELINE_EVENTS}
+    types = [*MESSAGE_TYPES, REDACTION, *STATE_TYPES]
+    timeline = {"types": types, "limit": 1 if first else TIMELINE_EVENTS}
     room = {
         "timeline": timeline,
         "state": _NOTHING if first else {"types": STATE_TYPES},

@@ -4,13 +4,24 @@ import html
 import re
 from urllib.parse import unquote
 
-from hermit.sdk import Attachment, Group, Message, Remark, Sender, reading, unix_time
+from hermit.sdk import (
+    Attachment,
+    Deleted,
+    Edited,
+    Group,
+    Message,
+    Remark,
+    Sender,
+    reading,
+    unix_time,
+)
 
 from .api import Json
 from .content import FILES, GALLERIES, POLLS, own_html, text_of
 from .rooms import Room
 
 MESSAGE_TYPES = ["m.room.message", "m.room.encrypted", "m.sticker", "m.call.invite", *POLLS]
+REDACTION = "m.room.redaction"
 
 _PILL = re.compile(r"""<a href=["']https://matrix\.to/#/([^"'?<]+)[^<>]*>([^<]*)</a>""")
 # Clients keep a leading slash for their own commands.
@@ -26,6 +37,22 @@ def is_message(event: Json, bot: str) -> bool:
         and bool(event["content"])
         and relation(event).get("rel_type") not in ("m.replace", "m.annotation", "m.reference")
     )
+
+
+def is_change(event: Json, bot: str) -> bool:
+    """An edit, which may be encrypted, or a deletion."""
+    is_edit = event["type"] in MESSAGE_TYPES and relation(event).get("rel_type") == "m.replace"
+    return event["sender"] != bot and (is_edit or event["type"] == REDACTION)
+
+
+def read_change(event: Json, room: Room, bot: str) -> Edited | Deleted:
+    """A server passes on only the redactions that it allows. Edits are for clients to check."""
+    if event["type"] == REDACTION:
+        # Room version 11 moved it into the content.
+        return Deleted(id=event.get("redacts") or event["content"]["redacts"])
+    now = event | {"event_id": relation(event)["event_id"]}
+    message = translate(now | {"content": dict(event["content"]["m.new_content"])}, room, bot)
+    return Edited.of(message, message.sent_at)
 
 
 def relation(event: Json) -> Json:

@@ -4,7 +4,7 @@ import json
 import time
 from dataclasses import replace
 
-from hermit.sdk import ChannelContext, Message
+from hermit.sdk import ChannelContext, Incoming, Message
 
 from . import inbound
 from .api import Json
@@ -37,9 +37,10 @@ class Inbox:
         held: list[Json] = []
         behind: set[tuple[str, str]] = set()
 
-        async def translate(entry: Json) -> Message | None:
+        async def translate(entry: Json) -> Incoming | None:
             event, waited = entry["event"], now - entry["since"]
-            if not inbound.is_message(event, self._bot) or (
+            is_change = inbound.is_change(event, self._bot)
+            if not (is_change or inbound.is_message(event, self._bot)) or (
                 entry["told"] and waited > KEEP_SECONDS
             ):
                 return None
@@ -51,10 +52,14 @@ class Inbox:
                 event = await self._reader.keys.open(event)
             except MissingKey:
                 overdue = waited >= KEY_WAIT_SECONDS
+                if overdue and is_change:
+                    return None
                 held.append(entry | {"told": overdue})
                 if not overdue:
                     behind.add(source)
                 return await self._tell(event) if overdue and not entry["told"] else None
+            if is_change:
+                return await self._reader.change(event)
             return (
                 await self._reader.message(event) if inbound.is_message(event, self._bot) else None
             )

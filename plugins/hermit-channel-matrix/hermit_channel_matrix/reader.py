@@ -2,7 +2,16 @@
 
 from contextlib import suppress
 
-from hermit.sdk import Address, ChannelContext, Message, Refused, Remark, RetryLater
+from hermit.sdk import (
+    Address,
+    ChannelContext,
+    Deleted,
+    Edited,
+    Message,
+    Refused,
+    Remark,
+    RetryLater,
+)
 
 from . import inbound
 from .api import Api, Json
@@ -23,6 +32,9 @@ class Reader:
             with suppress(Refused, RetryLater):
                 quoted = await self._latest(await self._api.get("rooms", room.id, "event", id))
         return inbound.translate(event, room, self._api.user, quoted)
+
+    async def change(self, event: Json) -> Edited | Deleted:
+        return inbound.read_change(event, await self._rooms.get(event["room_id"]), self._api.user)
 
     async def thread(self, address: Address) -> list[Remark]:
         """What was said before the message that is being answered."""

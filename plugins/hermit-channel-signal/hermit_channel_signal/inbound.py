@@ -12,7 +12,10 @@ _LONG_TEXT = "text/x-signal-plain"
 
 
 def translate(envelope: Json, account: str, names: Mapping[str, str]) -> Message | None:
-    """None for receipts, typing, reactions, edits, group changes and the account's own words."""
+    """None for receipts, typing, reactions, group changes and the account's own words.
+
+    For an edit, it is the message as it now is.
+    """
     data = _data(envelope, account)
     if not data:
         return None
@@ -32,7 +35,7 @@ def translate(envelope: Json, account: str, names: Mapping[str, str]) -> Message
     # The number is hidden by default and can change. The UUID is always the same.
     number = envelope.get("sourceNumber") or ""
     sender = Sender(
-        envelope.get("sourceUuid") or number or envelope["source"],
+        _sender_id(envelope),
         envelope.get("sourceName") or number,
         phone=number,
     )
@@ -67,6 +70,15 @@ def translate(envelope: Json, account: str, names: Mapping[str, str]) -> Message
     )
 
 
+def target_of(envelope: Json, account: str) -> tuple[str, bool] | None:
+    """The id of the message that it changes, and whether it deletes it. It is its sender's own."""
+    if edit := _edit(envelope, account):
+        return f"{_sender_id(envelope)}:{edit['targetSentTimestamp']}", False
+    if deletion := (_data(envelope, account) or {}).get("remoteDelete"):
+        return f"{_sender_id(envelope)}:{deletion['timestamp']}", True
+    return None
+
+
 def named_in(envelope: Json, account: str) -> list[str]:
     """The UUIDs of the others whom it mentions or quotes."""
     data = _data(envelope, account) or {}
@@ -82,12 +94,26 @@ def server_time(envelope: Json, key: str) -> float | None:
     return unix_time(envelope.get(key), 1000) or None
 
 
+def _sender_id(envelope: Json) -> str:
+    return str(envelope.get("sourceUuid") or envelope.get("sourceNumber") or envelope["source"])
+
+
 def _data(envelope: Json, account: str) -> Json | None:
-    """Of all that the account's other devices send, only Note to Self is meant for the agent."""
-    if envelope.get("sourceNumber") != account:
-        return envelope.get("dataMessage")
+    if edit := _edit(envelope, account):
+        return edit.get("dataMessage")
+    is_own = envelope.get("sourceNumber") == account
+    return _note_to_self(envelope, account) if is_own else envelope.get("dataMessage")
+
+
+def _edit(envelope: Json, account: str) -> Json | None:
+    is_own = envelope.get("sourceNumber") == account
+    return (_note_to_self(envelope, account) if is_own else envelope).get("editMessage")
+
+
+def _note_to_self(envelope: Json, account: str) -> Json:
+    """Of all that the account's other devices send, only this is meant for the agent."""
     sent: Json = (envelope.get("syncMessage") or {}).get("sentMessage") or {}
-    return sent if sent.get("destinationNumber") == account else None
+    return sent if sent.get("destinationNumber") == account else {}
 
 
 def _author(quote: Json, account: str, names: Mapping[str, str]) -> Sender:

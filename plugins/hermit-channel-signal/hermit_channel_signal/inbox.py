@@ -3,16 +3,19 @@
 import asyncio
 import time
 from collections import deque
+from dataclasses import replace
 from itertools import islice
 
-from hermit.sdk import ChannelContext, Message, StorageError, read_json
+from hermit.sdk import ChannelContext, Deleted, Edited, Incoming, StorageError, read_json
 from hermit_channel_signal.api import Service
 from hermit_channel_signal.gaps import Gaps
-from hermit_channel_signal.inbound import named_in, translate
+from hermit_channel_signal.inbound import named_in, target_of, translate
 from hermit_channel_signal.people import People
 
 STORAGE_RETRY_SECONDS = 1.0
 MAX_HELD = 20_000
+REVISION_SECONDS = 12 * 3600
+"""As long as a message can wait."""
 _BATCH = 200
 
 
@@ -62,7 +65,7 @@ class Inbox:
             else:
                 await self._arrived.wait()
 
-    async def _translate(self, frame: str | bytes) -> Message | None:
+    async def _translate(self, frame: str | bytes) -> Incoming | None:
         event = read_json(frame)
         if problem := event.get("error") or (event.get("exception") or {}).get("message"):
             self._ctx.notice(f"The service could not receive a message: {problem:.200}")
@@ -70,4 +73,16 @@ class Inbox:
         self._gaps.observe(envelope)
         if named := named_in(envelope, self._account):
             await self._people.learn(named)
-        return translate(envelope, self._account, self._people.names)
+        message = translate(envelope, self._account, self._people.names)
+        if not (target := target_of(envelope, self._account)):
+            return message
+        # A change may name the latest edit, and not the message itself.
+        state, (revision, deletes) = self._ctx.state, target
+        original = await state.get(f"revision:{revision}", revision)
+        if deletes:
+            return Deleted(id=original)
+        if message is None:
+            return None
+        await state.set(f"revision:{message.id}", original, keep_for=REVISION_SECONDS)
+        edit = Edited.of(message, message.sent_at)
+        return replace(edit, id=original, attachments=message.attachments or None)

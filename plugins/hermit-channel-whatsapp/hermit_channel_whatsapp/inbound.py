@@ -1,9 +1,9 @@
-from hermit.sdk import Attachment, Group, Message, Sender, unix_time
+from hermit.sdk import Attachment, Deleted, Edited, Group, Incoming, Message, Sender, unix_time
 
 from .api import digits
 from .content import MEDIA, Json, objects, text_of, withheld
 
-NOT_MESSAGES = {"reaction", "system", "request_welcome", "edit", "revoke"}
+NOT_MESSAGES = {"reaction", "system", "request_welcome"}
 
 
 def changes(payload: Json) -> list[Json]:
@@ -16,11 +16,20 @@ def changes(payload: Json) -> list[Json]:
     ]
 
 
-def translate(event: tuple[Json, Json]) -> Message | None:
+def translate(event: tuple[Json, Json]) -> Incoming | None:
     change, message = event
+    if (kind := message["type"]) == "revoke":
+        _, _, sender = _person(change, message)
+        return Deleted(id=message[kind]["original_message_id"], sender_id=sender.id)
+    if kind == "edit":
+        id, content = message[kind]["original_message_id"], message[kind]["message"]
+        now = _message(change, {**message, **content, "id": id})
+        return Edited.of(now, now.sent_at)
+    return None if kind in NOT_MESSAGES else _message(change, message)
+
+
+def _message(change: Json, message: Json) -> Message:
     kind = message["type"]
-    if kind in NOT_MESSAGES:
-        return None
     phone, user_id, sender = _person(change, message)
     text, context, group = text_of(message), message.get("context", {}), message.get("group_id")
     # Without the plus, Meta may put the business's own country code in front.
