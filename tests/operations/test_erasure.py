@@ -151,3 +151,16 @@ async def test_a_turn_at_work_does_not_store_their_words_afterwards(hermit, chat
     gate.set()
     [turn] = await hermit.finished()
     assert turn["status"] == "answered" and "zebrafish" not in everything()
+
+
+async def test_a_quote_in_a_joined_message_goes_too(hermit, chat, agent, channel):
+    agent.otherwise, fields = lambda request: ["Seen"], {"group": TEAM, "mentioned": True}
+    gate = agent.will_pause("", "Seen")
+    await chat.say("zebrafish", sender=ANN, **fields)
+    await chat.say("Well", "bob", **fields)
+    await chat.say("Me too", "bob", quoted=Remark(Sender("ann", "Old name"), "zebrafish"), **fields)
+    gate.set()
+    await hermit.finished(3)
+    assert "zebrafish" in Turn.objects.get(text="Well").context
+    await erase(hermit, "ann")
+    assert "zebrafish" not in everything()

@@ -176,3 +176,17 @@ async def test_shortening_says_what_would_go_and_asks(hermit, chat, agent, chann
     await hermit.ok("PATCH", f"{path}?confirm=true", shorter)
     await sweep()
     assert not texts() and Sender.objects.count() == 1
+
+
+async def test_a_row_that_stays_for_its_file_loses_the_joined_text(hermit, chat, agent, channel):
+    gate = agent.will_pause("", "Done")
+    agent.will("Here", File(name="a.txt", media_type="text/plain", data=b"a"))
+    for text in ("first", "second", "zebrafish"):
+        await chat.say(text)
+    gate.set()
+    await hermit.finished(3)
+    await hermit.ok("PATCH", "/api/settings/retention?confirm=true", {"turnDays": 7})
+    let_pass(8)
+    await sweep()
+    [row] = Turn.objects.values()
+    assert "zebrafish" not in str(row)

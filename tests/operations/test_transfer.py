@@ -87,6 +87,15 @@ async def test_an_export_has_no_secrets_and_imports_unchanged(hermit, load, text
     assert actions(await load(exported, variables)) == ["keep"] * 3
 
 
+async def test_one_answer_a_message_survives_an_export(hermit, load):
+    assert (await hermit.add_agent())["joinMessages"] is True
+    await hermit.ok("PATCH", "/api/agents/bot", {"joinMessages": False})
+    exported = await hermit.ok("GET", "/api/export")
+    await hermit.ok("DELETE", "/api/agents/bot")
+    await load(exported, {})
+    assert (await hermit.ok("GET", "/api/agents/bot"))["joinMessages"] is False
+
+
 async def test_an_edit_changes_what_it_says(hermit, load):
     await load()
     edited = yaml.safe_load(await hermit.ok("GET", "/api/export"))

@@ -188,3 +188,15 @@ async def test_a_viewer_sees_only_their_agent_and_no_controls(hermit, browse, ch
     await expect(page.get_by_role("main").locator("button")).to_have_count(0)
     for path, status in (("hidden", 404), ("bot/edit", 403), ("_new", 403)):
         assert (await page.goto(f"/agents/{path}")).status == status
+
+
+async def test_joining_is_switched_off_and_on(page, hermit):
+    await hermit.add_agent(backend="echo")
+    for wanted in (False, True):
+        await page.goto("/agents/bot/edit")
+        await page.locator("summary", has_text="Conversation").click()
+        await expect(field(page, "joinMessages")).to_be_checked(checked=not wanted)
+        await field(page, "joinMessages").set_checked(wanted)
+        await press(page, "Save")
+        await expect(page).to_have_url(f"{hermit.url}/agents/bot")
+        assert Agent.objects.get().join_messages is wanted

@@ -144,3 +144,21 @@ async def test_more_rows_take_no_more_queries(hermit, chat, agent):
                 assert client.get(path).status_code == 200
         counts.append(len(queries))
     assert counts[0] == counts[1] > 6
+
+
+async def test_joined_messages_come_before_their_answer_and_share_its_retry(
+    page, hermit, chat, agent
+):
+    gate = agent.will_pause("", "Done")
+    agent.will(Failed("No."))
+    for text in ("First", "Second", "Third"):
+        await chat.say(text)
+    gate.set()
+    trace = await open_last(page, hermit, 3)
+    await expect(trace).to_contain_text("That turn ended as failed.")
+    await press(trace, "Retry")
+    await expect(page.get_by_role("log").locator(".bubble")).to_have_text(
+        ["First", "Done", "Second", "Third", "You said: Second Third"], use_inner_text=True
+    )
+    await expect(page.locator(".joined .outcome")).to_have_text("Joined")
+    await expect(page.locator(".thread .status")).to_have_count(0)

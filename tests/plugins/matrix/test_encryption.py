@@ -7,7 +7,7 @@ import pytest
 from hermit_channel_matrix import connection, inbox, manifest
 from hermit_channel_matrix.api import Api
 
-from hermit.sdk import NeedsSetup, OutgoingFile, Refused, RetryLater, StorageError
+from hermit.sdk import Deleted, NeedsSetup, OutgoingFile, Refused, RetryLater, StorageError
 from hermit.sdk.testing import Harness, until
 from tests.plugins.matrix.people import ok
 from tests.plugins.matrix.synapse import UPLOAD_LIMIT
@@ -259,3 +259,17 @@ async def test_the_keys_of_another_client_are_left_alone(bot, person):
         with pytest.raises(NeedsSetup, match="Another client"):
             await channel.connect()
         assert "account:" not in json.dumps(channel.ctx.state.values)
+
+
+async def test_an_encrypted_edit_and_a_redaction_name_their_message(channel, ann, room):
+    id = await ann.say(room, "Old")
+    edit = {"m.new_content": {"msgtype": "m.text", "body": "New"}}
+    await ann.say(
+        room, "* New", **edit, **{"m.relates_to": {"rel_type": "m.replace", "event_id": id}}
+    )
+    await until(lambda: channel.ctx.changes)
+    ok(await ann.client.room_redact(room, id))
+    await until(lambda: len(channel.ctx.changes) == 2)
+    edited, deleted = channel.ctx.changes
+    assert (edited.id, edited.sender_id, edited.text) == (id, ann.id, "New")
+    assert deleted == Deleted(id=id) and texts(channel) == ["Old"]
