@@ -198,7 +198,7 @@ async def core(hermit, chat, monkeypatch):
         yield b"contents"
 
     async def start(**agent):
-        await hermit.add_agent(senderRateLimit=0, outageWaitSeconds=0, **agent)
+        await hermit.add_agent(senderRateLimit=0, outageWaitSeconds=0, joinMessages=None, **agent)
         await hermit.add_channel("chat")
         return chat.contexts[-1]
 

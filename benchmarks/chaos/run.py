@@ -63,7 +63,9 @@ async def run(plan, folder):
         urls = () if plan.embedded else (postgres.url, redis.url)
         cluster = await stack.enter_async_context(Cluster(folder, *urls))
         api, *_ = await (cluster.start(1, 0) if plan.embedded else cluster.start(2, 2))
-        await api.add_agent(backend="openai", config=model.config, senderRateLimit=0)
+        await api.add_agent(
+            backend="openai", config=model.config, senderRateLimit=0, joinMessages=None
+        )
         for bot in bots:
             await api.add_channel(bot.key, bot.config())
 

@@ -93,12 +93,12 @@ class Inbox:
             server = event.get("guild_id")
             place = await self._directory.place(server, event["channel_id"]) if server else None
             now = translate(event, self._bot_id, place)
-            return now and Edited.of(now, unix_time(event["edited_timestamp"]))
+            return Edited.of(now, unix_time(event["edited_timestamp"])) if now else None
 
         await self._ctx.ingest(events, read)
 
     async def store_deletions(self, events: list[Json]) -> None:
-        ids = []
+        ids: list[Any] = []
         for event in events:
             ids += event["ids"] if isinstance(event.get("ids"), list) else [event.get("id")]
         await self._ctx.ingest(ids, lambda id: Deleted(id=id))

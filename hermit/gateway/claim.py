@@ -53,7 +53,8 @@ class Claim:
         self.envelope = Envelope.unseal(turn.envelope)
         self.envelopes = [self.envelope]
         """Of each message that the turn carries, in order."""
-        self.last_received_at = turn.received_at
+        self.last_received_at = 0.0
+        """Of the last message that was joined to it."""
         self.progress = read_progress(turn.delivery)
         self.files = read_files(turn.files)
         self._store, self._node, self._pool = store, node, pool

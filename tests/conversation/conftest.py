@@ -12,7 +12,7 @@ async def platform(request, hermit, register, quick_answers, monkeypatch):
     if adapter.manifest:
         register(adapter.manifest)
     async with adapter.fake:
-        await hermit.add_agent()
+        await hermit.add_agent(joinMessages=None)
         await adapter.connect(hermit)
         yield adapter
 

@@ -20,6 +20,12 @@ def platform(chat, quick_answers):
     chat.options["download"] = download
 
 
+@pytest.fixture
+async def channel(hermit, chat):
+    await hermit.add_agent(joinMessages=None)
+    return await hermit.add_channel("chat")
+
+
 def edit(chat, id, text, sender_id="ann", **fields):
     return chat.contexts[-1].receive(Edited(id=id, text=text, sender_id=sender_id, **fields))
 

@@ -24,6 +24,12 @@ def platform(chat, quick_answers, fetched):  # noqa: F811
     chat.options["split_at"] = 100
 
 
+@pytest.fixture
+async def channel(hermit, chat):
+    await hermit.add_agent(joinMessages=None)
+    return await hermit.add_channel("chat")
+
+
 async def busy(chat, agent, **fields):
     """The agent answers a first message until the event is set."""
     gate = agent.will_pause("", "Done")
@@ -100,7 +106,7 @@ async def test_what_is_never_joined(hermit, chat, agent, channel, fields):
 
 async def test_a_channel_that_sends_nothing_gets_an_answer_for_each(hermit, chat, agent):
     chat.options["send"] = None
-    await hermit.add_agent()
+    await hermit.add_agent(joinMessages=True)
     await hermit.add_channel("chat")
     gate = await busy(chat, agent)
     for text in "ab":

@@ -154,6 +154,7 @@ async def test_a_turn_at_work_does_not_store_their_words_afterwards(hermit, chat
 
 
 async def test_a_quote_in_a_joined_message_goes_too(hermit, chat, agent, channel):
+    await hermit.ok("PATCH", "/api/agents/bot", {"joinMessages": True})
     agent.otherwise, fields = lambda request: ["Seen"], {"group": TEAM, "mentioned": True}
     gate = agent.will_pause("", "Seen")
     await chat.say("zebrafish", sender=ANN, **fields)

@@ -179,6 +179,7 @@ async def test_shortening_says_what_would_go_and_asks(hermit, chat, agent, chann
 
 
 async def test_a_row_that_stays_for_its_file_loses_the_joined_text(hermit, chat, agent, channel):
+    await hermit.ok("PATCH", "/api/agents/bot", {"joinMessages": True})
     gate = agent.will_pause("", "Done")
     agent.will("Here", File(name="a.txt", media_type="text/plain", data=b"a"))
     for text in ("first", "second", "zebrafish"):

@@ -88,7 +88,7 @@ async def test_an_export_has_no_secrets_and_imports_unchanged(hermit, load, text
 
 
 async def test_one_answer_a_message_survives_an_export(hermit, load):
-    assert (await hermit.add_agent())["joinMessages"] is True
+    assert (await hermit.add_agent(joinMessages=None))["joinMessages"] is True
     await hermit.ok("PATCH", "/api/agents/bot", {"joinMessages": False})
     exported = await hermit.ok("GET", "/api/export")
     await hermit.ok("DELETE", "/api/agents/bot")

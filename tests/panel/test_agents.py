@@ -191,7 +191,7 @@ async def test_a_viewer_sees_only_their_agent_and_no_controls(hermit, browse, ch
 
 
 async def test_joining_is_switched_off_and_on(page, hermit):
-    await hermit.add_agent(backend="echo")
+    await hermit.add_agent(backend="echo", joinMessages=None)
     for wanted in (False, True):
         await page.goto("/agents/bot/edit")
         await page.locator("summary", has_text="Conversation").click()

@@ -149,6 +149,7 @@ async def test_more_rows_take_no_more_queries(hermit, chat, agent):
 async def test_joined_messages_come_before_their_answer_and_share_its_retry(
     page, hermit, chat, agent
 ):
+    await hermit.ok("PATCH", "/api/agents/bot", {"joinMessages": True})
     gate = agent.will_pause("", "Done")
     agent.will(Failed("No."))
     for text in ("First", "Second", "Third"):

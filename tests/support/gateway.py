@@ -58,7 +58,9 @@ class Client:
         return answer.body
 
     async def add_agent(self, agent="bot", backend="scripted", access="public", **fields):
-        body = {"agentId": agent, "backend": backend, "access": access, **fields}
+        """It answers each message, since timing decides what is joined. None is the default."""
+        body = {"agentId": agent, "backend": backend, "access": access}
+        body |= {"joinMessages": False, **fields}
         return await self.ok("POST", "/api/agents", body)
 
     async def add_channel(self, kind, config=None, *, agent="bot", status="connected"):

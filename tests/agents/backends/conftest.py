@@ -34,7 +34,7 @@ def bot(hermit, chat):
             await imported("agents.backends.assistant.client")
             models = await imported("agents.backends.assistant.models")
             await imported(models.MODULES[config.get("provider", "openai")])
-        await hermit.add_agent(backend=backend, config=config, **fields)
+        await hermit.add_agent(backend=backend, config=config, joinMessages=None, **fields)
         return await hermit.add_channel("chat")
 
     async def ask(text="Hello", **fields):
