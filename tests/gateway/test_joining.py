@@ -9,10 +9,10 @@ from django.db.models import F
 from agents.models import Turn
 from agents.store import joins
 from agents.store import outages as outage_store
-from hermit.gateway.turns.runner import APOLOGY
 from hermit.sdk import Failed, Group, Message, Remark, Sender
 from hermit.sdk.testing import until
 from tests.gateway.test_attachments import fetched, picture  # noqa: F401
+from tests.support.notices import APOLOGY
 
 TEAM = {"group": Group("team"), "mentioned": True}
 TURNS = "/api/agents/bot/turns"

@@ -45,13 +45,15 @@ def is_change(event: Json, bot: str) -> bool:
     return event["sender"] != bot and (is_edit or event["type"] == REDACTION)
 
 
-def read_change(event: Json, room: Room, bot: str) -> Edited | Deleted:
+def read_change(event: Json, room: Room, bot: str) -> Edited | Deleted | None:
     """A server passes on only the redactions that it allows. Edits are for clients to check."""
     if event["type"] == REDACTION:
         # Room version 11 moved it into the content.
         return Deleted(id=event.get("redacts") or event["content"]["redacts"])
-    now = event | {"event_id": relation(event)["event_id"]}
-    message = translate(now | {"content": dict(event["content"]["m.new_content"])}, room, bot)
+    if not isinstance(content := event["content"].get("m.new_content"), dict):
+        return None
+    now = event | {"event_id": relation(event)["event_id"], "content": content}
+    message = translate(now, room, bot)
     return Edited.of(message, message.sent_at)
 
 

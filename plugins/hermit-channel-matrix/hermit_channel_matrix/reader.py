@@ -33,7 +33,7 @@ class Reader:
                 quoted = await self._latest(await self._api.get("rooms", room.id, "event", id))
         return inbound.translate(event, room, self._api.user, quoted)
 
-    async def change(self, event: Json) -> Edited | Deleted:
+    async def change(self, event: Json) -> Edited | Deleted | None:
         return inbound.read_change(event, await self._rooms.get(event["room_id"]), self._api.user)
 
     async def thread(self, address: Address) -> list[Remark]:
