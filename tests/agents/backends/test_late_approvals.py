@@ -1,5 +1,8 @@
 """A yes that reaches the agent late is void if its sender has said something else since."""
 
+from contextlib import asynccontextmanager
+from unittest.mock import patch
+
 import pytest
 from django.db.models import F
 
@@ -19,6 +22,14 @@ async def remote(bot, attach):
         yield server
 
 
+@asynccontextmanager
+async def queued(hermit):
+    """No turn starts meanwhile."""
+    with patch.object(hermit.gateway.scheduler, "_may_claim", return_value=False):
+        yield
+    await hermit.gateway.scheduler.sweep()
+
+
 async def test_when_all_that_failed_are_retried(hermit, bot, remote):
     async with AgUiAgent() as closed:
         change = {"config": remote.config | {"url": closed.url}, "outageWaitSeconds": 0}
@@ -32,14 +43,12 @@ async def test_when_all_that_failed_are_retried(hermit, bot, remote):
 
 
 async def test_when_it_has_waited_in_the_queue(hermit, chat, remote):
-    hermit.gateway.node.has_lease = False
-    for text in ("yes", "wait, no"):
-        await chat.say(text)
-    Turn.objects.update(
-        delivery="", received_at=F("received_at") - 60, finished_at=F("finished_at") - 60
-    )
-    hermit.gateway.node.has_lease = True
-    await hermit.gateway.scheduler.sweep()
+    async with queued(hermit):
+        for text in ("yes", "wait, no"):
+            await chat.say(text)
+        Turn.objects.update(
+            delivery="", received_at=F("received_at") - 60, finished_at=F("finished_at") - 60
+        )
     await hermit.finished(3)
     assert resumed(remote) == [False]
 
@@ -49,21 +58,17 @@ async def test_when_it_has_waited_in_the_queue(hermit, chat, remote):
     [(["yes", "please"], False), (["do", "it"], False), (["yes", "Yes"], True)],
 )
 async def test_joining_makes_no_yes(hermit, chat, remote, texts, approved):
-    hermit.gateway.node.has_lease = False
-    for text in texts:
-        await chat.say(text)
-    hermit.gateway.node.has_lease = True
-    await hermit.gateway.scheduler.sweep()
+    async with queued(hermit):
+        for text in texts:
+            await chat.say(text)
     assert (await hermit.finished(3))[-1]["joinedStatus"] == "answered"
     assert resumed(remote) == [approved]
 
 
 @pytest.mark.parametrize(("typed", "edited"), [("hm", "yes"), ("yes", "no"), ("yes", "yes!")])
 async def test_an_edit_makes_no_yes(hermit, chat, remote, typed, edited):
-    hermit.gateway.node.has_lease = False
-    await chat.say(typed, id="answer")
-    await chat.contexts[-1].receive(Edited(id="answer", sender_id="ann", text=edited))
-    hermit.gateway.node.has_lease = True
-    await hermit.gateway.scheduler.sweep()
+    async with queued(hermit):
+        await chat.say(typed, id="answer")
+        await chat.contexts[-1].receive(Edited(id="answer", sender_id="ann", text=edited))
     assert (await hermit.finished(2))[-1]["text"] == edited
     assert resumed(remote) == [False]
