@@ -197,8 +197,8 @@ async def core(hermit, chat, monkeypatch):
     async def download(attachment):
         yield b"contents"
 
-    async def start(**agent):
-        await hermit.add_agent(senderRateLimit=0, outageWaitSeconds=0, joinMessages=None, **agent)
+    async def start(joins=None, **agent):
+        await hermit.add_agent(senderRateLimit=0, outageWaitSeconds=0, joinMessages=joins, **agent)
         await hermit.add_channel("chat")
         return chat.contexts[-1]
 
@@ -281,12 +281,14 @@ class Streamer(FakeServer):
 async def test_a_damaged_answer_ends_its_turn(backend, plans, core, chat, caplog):
     good = payloads.STREAMS[backend]
     streams = (damaged(good, edits) for _, edits in plans)
-    async with Streamer(itertools.chain(streams, [good])) as server:
+    # A model that says nothing is asked again, so a turn may take more than one stream.
+    async with Streamer(itertools.cycle(streams)) as server:
         config = {"base_url": server.url, "model": "m"} if backend == "openai" else None
-        await core(backend=backend, config=config or {"url": server.url})
+        await core(joins=False, backend=backend, config=config or {"url": server.url})
         for number in range(len(plans)):
             await chat.say("Hello", user=f"u{number % 5}")
         await all_turns_end_cleanly(caplog)
+        server.streams = iter([good])
         await chat.say(GOOD, user="u0")
         await all_turns_end_cleanly(caplog)
     assert Turn.objects.filter(text=GOOD).values_list("status", "reply").get() == ("answered", "Hi")
