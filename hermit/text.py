@@ -2,12 +2,12 @@
 
 import hashlib
 import json
-import re
 import unicodedata
+
+from hermit.sdk.markup import as_text
 
 MAX_KEY = 400
 MAX_NAME = 200
-_MARKUP = re.compile(r"[\\`*\[<~|&]|(?<![^\W_])_|_(?![^\W_])")
 _INVISIBLE = ("Cc", "Cf", "Cs", "Zl", "Zp")
 
 
@@ -32,7 +32,7 @@ def one_line(name: str) -> str:
 
 def literal(text: str) -> str:
     """Markdown that shows every character, since any of them may be part of what is approved."""
-    return _MARKUP.sub(r"\\\g<0>", visible(text))
+    return as_text(visible(text))
 
 
 def visible(text: str) -> str:

@@ -14,7 +14,7 @@ TABLES = 3
 ELEMENT = "answer"
 
 _PING = re.compile(r"<(?=\s*at\b)", re.IGNORECASE)
-_TAG = re.compile(r"<(?=\s*at\b|/?[a-z])(?!https?://|mailto:)", re.IGNORECASE)
+_TAG = re.compile(r"<(?=\s*at\b|/?[a-z])(?!https?://|mailto:|br>)", re.IGNORECASE)
 _TABLE = re.compile(r"^(?=.*\|)(?=.*-)[-|:> \t]+$", re.MULTILINE)
 _MARKED_UP = re.compile(
     r"[*`|\[<\\]|~~|\b_|&#?\w+;|^ *(?:[#>]|[-+] |\d+[.)] |---|===)", re.MULTILINE
@@ -22,6 +22,10 @@ _MARKED_UP = re.compile(
 
 
 class CardMarkup(SourceMarkup):
+    def literal(self, sign: str) -> str:
+        """The platform's docs ask for entities."""
+        return f"&#{ord(sign)};"
+
     def escape(self, text: str, *, code: bool) -> str:
         if code:
             return _without_pings(text)
@@ -44,7 +48,8 @@ def dumps(value: Any) -> str:
 
 def content(message: Outgoing) -> tuple[str, dict[str, Any]]:
     """The message type, and its content. A preview is a card, since only cards edit freely."""
-    if message.preview or (message.formatted and _MARKED_UP.search(message.source)):
+    marked_up = _MARKED_UP.search(message.source) or message.text != message.source
+    if message.preview or (message.formatted and marked_up):
         return "interactive", card(message)
     return "text", {"text": _without_pings(message.source)}
 

@@ -7,7 +7,7 @@ from hermit.sdk.markup import SourceMarkup, TextFormat
 _LIVE = re.compile(
     r"(?P<url><https?://[^\s<>]+>|\bhttps?://[^\s<>()\[\]*`|]*[^\s<>()\[\]*`|!])"
     r"|!(?=\[)"  # an image is fetched unasked, and an agent can be talked into naming any
-    r"|(?P<tag><(?=[a-z/!?]))"
+    r"|(?P<tag><(?=[a-z/!?])(?!br>))"
     r"|(?<![a-z0-9])(?:@|&commat;|&#0*64;|&#x0*40;)(?=[^\s\u200b])",
     re.IGNORECASE,
 )

@@ -14,6 +14,8 @@ _REFERENCE = re.compile(r"<([^<>|]+)(?:\|([^<>]*))?>")
 
 
 class SlackMarkdown(SourceMarkup):
+    cell_break = "; "
+
     def escape(self, text: str, *, code: bool) -> str:
         pattern = _PING_IN_CODE if code else _PING
         return pattern.sub(lambda ping: ping[0][0] + _GAP + ping[0][1:], text)
@@ -34,9 +36,14 @@ def addition(source: str, shown: str) -> str:
     for gap in re.finditer(_GAP, text):
         if gap.start() < cut:
             cut += 1
-    nearby = _PING.finditer(source, max(len(shown) - _LONGEST_PING, 0))
-    straddles = any(ping.start() < len(shown) < ping.end() for ping in nearby)
-    return _GAP + text[cut:].removeprefix(_GAP) if straddles else text[cut:]
+    return continuing(shown, text[cut:].removeprefix(_GAP))
+
+
+def continuing(streamed: str, more: str) -> str:
+    """`more`, kept from completing a ping that `streamed` ends with the start of."""
+    end = streamed[-_LONGEST_PING:]
+    pings = _PING.finditer(end + more[:_LONGEST_PING])
+    return _GAP + more if any(ping.start() < len(end) < ping.end() for ping in pings) else more
 
 
 def readable(mrkdwn: str, name_of: Callable[[str], str]) -> str:

@@ -78,9 +78,8 @@ class TestChat(OperatorSocket):
             if any(event["type"] in ("recheck", "start", "end") for event in events):
                 await self._send(log=await run_orm(_log, *where))
             for turn_id, text in drafts.items():
-                if text.strip():
-                    parts = await rendering.render(text[:LONGEST_TEXT], PAGE_FORMAT)
-                    await self._send(turn=turn_id, draft="".join(part.text for part in parts))
+                if part := await rendering.render_first(text[:LONGEST_TEXT], PAGE_FORMAT):
+                    await self._send(turn=turn_id, draft=part.text)
             # A long draft costs more to render, so it is shown less often.
             await asyncio.sleep(min(max(FRAME_SECONDS, 5 * (time.monotonic() - began)), 1))
 

@@ -18,7 +18,7 @@ from hermit.accounts.actors import Actor
 from hermit.gateway import rendering
 from hermit.panel.icons import PATHS
 from hermit.records import conversations
-from hermit.sdk.markup import HtmlMarkup, TextFormat, render
+from hermit.sdk.markup import HtmlMarkup, Rows, TextFormat, render
 
 register = template.Library()
 
@@ -51,6 +51,13 @@ class _PageMarkup(HtmlMarkup):
     def heading(self, level: int, body: str) -> str:
         """Someone else's headings stay out of the page's outline."""
         return f'<p class="heading">{body}</p>'
+
+    def table(self, rows: Rows, header: bool) -> str:
+        """It scrolls sideways, by keyboard too, so that no word or number is broken."""
+        return f'<div class="wide" tabindex="0">{super().table(rows, header)}</div>'
+
+    def code_block(self, code: str, language: str) -> str:
+        return super().code_block(code, language).replace("<pre>", '<pre tabindex="0">', 1)
 
 
 PAGE_FORMAT = TextFormat(limit=1 << 30, markup=_PageMarkup())

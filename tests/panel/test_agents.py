@@ -4,7 +4,7 @@ from playwright.async_api import expect
 from agents.models import Agent
 from hermit.sdk import Failed, Finding, Thinking
 from tests.fakes.model import FakeModel
-from tests.support.browser import operator, press
+from tests.support.browser import PHONE, operator, press
 
 KEY = "sk-0123456789"
 
@@ -175,6 +175,19 @@ async def test_an_answer_cannot_bring_markup_of_its_own(page, hermit, agent):
     await expect(answer.locator("img, script")).to_have_count(0)
     links = await answer.locator("a").evaluate_all("links => links.map(link => link.href)")
     assert links == ["https://b.example/?a=1&b=%222%22", "https://c.example/c.png"]
+
+
+async def test_a_wide_answer_scrolls_and_keeps_its_numbers_whole(page, hermit, agent):
+    await hermit.add_agent()
+    await page.set_viewport_size(PHONE)
+    await page.goto("/agents/bot")
+    agent.will("|Price" * 9 + "\n" + "|-" * 9 + "\n" + "|$1,000" * 9 + f"\n\n    {'code ' * 40}")
+    await say(page, "Prices?")
+    await hermit.finished()
+    await page.reload()
+    for block in (page.locator(".answer .wide"), page.locator(".answer pre")):
+        assert await block.evaluate("block => block.scrollWidth > 1.5 * block.clientWidth")
+    assert await page.evaluate("document.documentElement.scrollWidth") == PHONE["width"]
 
 
 async def test_a_viewer_sees_only_their_agent_and_no_controls(hermit, browse, chat):

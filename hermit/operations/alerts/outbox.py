@@ -1,8 +1,6 @@
 """Alerts are stored, then sent in order, and tried again for a day."""
 
 import logging
-import re
-import string
 import time
 from datetime import UTC, datetime
 from typing import Any
@@ -27,6 +25,7 @@ from hermit.lookups import one
 from hermit.operations.alerts import chats, destinations
 from hermit.operations.models import Alert, AlertSettings
 from hermit.sdk import Refused
+from hermit.sdk.markup import as_text
 
 log = logging.getLogger("hermit.alerts")
 
@@ -37,8 +36,6 @@ LINES_SHOWN = 10
 TEST = "This is a test. Alerts from Hermit arrive here."
 STAND_IN = "**Hermit:** An alert about another agent. Admins can read it under Settings, in Alerts."
 """What is stored in a conversation, which that agent and its viewers read."""
-
-_PUNCTUATION = re.compile(f"[{re.escape(string.punctuation)}]")
 
 
 def add(settings: AlertSettings, kind: str, items: list[dict[str, Any]]) -> None:
@@ -140,7 +137,7 @@ def _attempt(alert: Alert, settings: AlertSettings, last: bool) -> None:
 
 def _to_chat(alert: Alert, settings: AlertSettings) -> None:
     # Names and errors are other people's text, and must not become markup.
-    text = "**Hermit:** " + _PUNCTUATION.sub(r"\\\g<0>", alert.text).replace("\n", "\n\n")
+    text = "**Hermit:** " + as_text(alert.text).replace("\n", "\n\n")
     if django_settings.HERMIT_PUBLIC_URL and alert.type in ("channel.down", "turns.failing"):
         text += f"\n\n<{django_settings.HERMIT_PUBLIC_URL}>"
     channel = one(Channel.objects.all(), settings.channel_id)

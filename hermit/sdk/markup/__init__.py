@@ -1,5 +1,6 @@
 """Markdown, parsed once, rendered in a platform's markup and split to fit its limit."""
 
+from hermit.sdk.markup.backslashes import as_text
 from hermit.sdk.markup.base import Item, Length, Markup, Part, Rows, Style, TextFormat
 from hermit.sdk.markup.delimited import DelimitedMarkup
 from hermit.sdk.markup.html import HtmlMarkup
@@ -17,6 +18,7 @@ __all__ = [
     "SourceMarkup",
     "Style",
     "TextFormat",
+    "as_text",
     "render",
     "render_first",
 ]

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Collection, Sequence
 from dataclasses import dataclass, field
+from itertools import zip_longest
 from typing import Literal
 from unicodedata import combining, east_asian_width
 
@@ -106,6 +107,8 @@ class Markup:
 
     def table(self, rows: Rows, header: bool) -> str:
         """The rows are equally long. `header` is false where a table continues."""
+        head = len(_in_lines(rows[:1]))
+        rows = _in_lines(rows)
         widths = [
             min(max(map(_width, column)), MAX_COLUMN_WIDTH) for column in zip(*rows, strict=True)
         ]
@@ -118,8 +121,8 @@ class Markup:
             ).rstrip()
             for row in rows
         ]
-        if header and len(rows) > 1:
-            lines.insert(1, "-+-".join("-" * width for width in widths))
+        if header and len(rows) > head:
+            lines.insert(head, "-+-".join("-" * width for width in widths))
         return self.code_block("\n".join(lines), "")
 
     def rule(self) -> str:
@@ -128,6 +131,18 @@ class Markup:
     def join(self, blocks: Sequence[str], *, tight: bool) -> str:
         """Put blocks one below the other. They are `tight` within a list item."""
         return ("\n" if tight else "\n\n").join(blocks)
+
+
+def _in_lines(rows: Rows) -> Rows:
+    """A row for each line of a row's cells, unless that would be nearly all empty cells."""
+    lines: list[Sequence[str]] = []
+    for row in rows:
+        cells = [[line.strip() for line in cell.split("\n")] for cell in row]
+        if len(row) * max(map(len, cells)) > len(row) + sum(map(len, row)):
+            lines.append(["; ".join(cell) for cell in cells])
+        else:
+            lines += zip_longest(*cells, fillvalue="")
+    return lines
 
 
 def _width(text: str) -> int:

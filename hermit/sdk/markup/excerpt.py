@@ -12,6 +12,8 @@ _BLOCK_MARKER = re.compile(r"^(?=#{1,6} |>|[-+*] |~~~|```+[^`\n]*$)", re.MULTILI
 
 
 class Excerpt:
+    cell_break = "<br>"
+
     def __init__(self, start: int, end: int) -> None:
         self.start = start
         self.end = end
@@ -24,12 +26,15 @@ class Excerpt:
                 pieces += ["\n" if hugs else "\n\n", body]
         return "".join(pieces[1:])
 
+    def is_copied(self, node: Node) -> bool:
+        return bool(node.source) and self.start <= node.start and node.end <= self.end
+
     def block(self, node: Node) -> str:
-        if node.source and self.start <= node.start and node.end <= self.end:
+        if self.is_copied(node):
             return node.source
         match node.kind:
             case "paragraph":
-                return _BLOCK_MARKER.sub(r"\\", self.line(node))
+                return self.paragraph(node)
             case "heading":
                 body = self.line(node).replace("\n", " ")
                 return body and f"{'#' * (node.number or 1)} {body}"
@@ -37,7 +42,8 @@ class Excerpt:
                 body = self.blocks(node)
                 return body and "> " + body.replace("\n", "\n> ")
             case "list":
-                return "".join(map(self.item, node.within(self.start, self.end))).strip("\n")
+                items = node.within(self.start, self.end)
+                return "".join(map(self.item, items, self.delimiters(items))).strip("\n")
             case "code_block":
                 return self.code_block(node)
             case "table":
@@ -47,11 +53,17 @@ class Excerpt:
             case _:
                 return node.clip(self.start, self.end).strip()
 
-    def item(self, node: Node) -> str:
+    def paragraph(self, node: Node) -> str:
+        return _BLOCK_MARKER.sub(r"\\", self.line(node))
+
+    def delimiters(self, items: list[Node]) -> list[str]:
+        return [item.opening for item in items]
+
+    def item(self, node: Node, delimiter: str) -> str:
         body = self.blocks(node)
         if node.start < self.start:  # Its marker is in the part before.
             return f"{body}\n\n"
-        marker = f"{'' if node.number is None else node.number}{node.opening} "
+        marker = f"{'' if node.number is None else node.number}{delimiter} "
         return (marker + body.replace("\n", "\n" + " " * len(marker))).rstrip() + "\n"
 
     def code_block(self, node: Node) -> str:
@@ -64,13 +76,16 @@ class Excerpt:
         return f"{fence}{node.language}\n{code}\n{fence}"
 
     def table(self, node: Node) -> str:
-        rows = grid(node, self.start, self.end, lambda cell: self.line(cell).replace("|", r"\|"))
+        rows = grid(node, self.start, self.end, self.cell)
         if not rows:
             return ""
         if node.start < self.start:  # A table needs a header, and no text may be repeated.
             rows.insert(0, [""] * len(rows[0]))
         rows.insert(1, ["---"] * len(rows[0]))
         return "\n".join(f"| {' | '.join(row)} |" for row in rows)
+
+    def cell(self, node: Node) -> str:
+        return self.line(node).replace("|", r"\|").replace("\n", self.cell_break)
 
     def line(self, node: Node) -> str:
         return self.inline(node).strip()

@@ -7,6 +7,7 @@ from collections.abc import Collection, Sequence
 from hermit.sdk.markup.base import Item, Markup, Rows, Style
 
 _STYLE_TAGS = {"bold": ("strong", "b"), "italic": ("em", "i"), "strike": ("del", "s")}
+_LINE_START = re.compile(r"\n([ \t]*)")
 _TAG = re.compile(r"<[^>]*>")
 
 
@@ -45,7 +46,9 @@ class HtmlMarkup(Markup):
         return f'<a href="{html.escape(url, quote=False)}">{label}</a>'
 
     def lines(self, body: str) -> str:
-        return body.replace("\n", "<br>") if "br" in self.tags else body
+        if "br" not in self.tags or "\n" not in body:
+            return body
+        return _LINE_START.sub(lambda gap: "<br>" + "\u00a0" * len(gap[1].expandtabs(4)), body)
 
     def paragraph(self, body: str) -> str:
         return self._element("p", body)

@@ -2,31 +2,33 @@
 
 import re
 from collections.abc import Iterator
+from itertools import pairwise
 
-from markdown_it import MarkdownIt, rules_block, rules_inline
+from markdown_it import MarkdownIt, rules_block
 from markdown_it.common.utils import mdTrim
 from markdown_it.parser_block import RuleFuncBlockType
-from markdown_it.parser_inline import ParserInline, RuleFuncInlineType
 from markdown_it.rules_block import StateBlock
 from markdown_it.rules_block.table import escapedSplit, getLine
-from markdown_it.rules_inline import StateInline
 from markdown_it.token import Token
 
 from hermit.sdk.markup.effort import Effort
+from hermit.sdk.markup.formulas import formula_at
+from hermit.sdk.markup.inline import InlineParser
 
 MAX_BLOCK_DEPTH = 24
 """A quote counts one and a list two. Deeper markers stay text, where markdown-it drops it all."""
 MAX_COLUMNS = 64
 SPARE_ROWS = 8
 """How many rows' worth of cells any table may leave out."""
-MAX_LABEL = 4000
-"""How far to look for a link's "]". It keeps runs of "[" cheap."""
 MAX_DEFINITION_LINES = 16
+MAX_FORMULA_LINES = 60
 
-_URL_REST = re.compile(r"://(?:(?!\*\*|~~)[^\s<>`\"\\|\u2018-\u201f\u3000-\u303f\uff00-\uff65])+")
-_OPERATOR = re.compile(r"(?<=[A-Za-z0-9)\]])(?:\*(?=[A-Za-z0-9(])|\*\*(?=[0-9]))")
-_DUNDER = re.compile(r"(?<=[./])__[a-z][a-z_]{0,40}__|__[a-z][a-z_]{0,40}__(?=\.[a-z_]|\()")
-_LONG_RUN = re.compile(r"\*{64,}|_{64,}|~{64,}")
+_NO_QUOTE = re.compile(r">(?:[\d=]|>> )")
+"""Such as >50%, >= 3 and Python's prompt."""
+_DATE = re.compile(r"\d{4}\. \d\d?\. |\d\d?\. \d\d?\. \d{4}")
+_DEFINITION = re.compile(r"\[(?!\^)[^\[\]]{1,200}\]:\s*<?[a-z]+:")
+"""Neither a footnote nor "[Note]: text"."""
+_DISPLAYED = {"$$": "$$", "\\[": "\\]"}
 _LINE_END = re.compile(r"\r\n?|\n")
 
 
@@ -38,6 +40,10 @@ def _count(state: StateBlock, start: int, end: int, silent: bool) -> bool:
     return False
 
 
+def _begins(state: StateBlock, line: int, pattern: re.Pattern[str]) -> bool:
+    return bool(pattern.match(state.src, state.bMarks[line] + state.tShift[line]))
+
+
 def _shallow(rule: RuleFuncBlockType) -> RuleFuncBlockType:
     def guarded(state: StateBlock, start: int, end: int, silent: bool) -> bool:
         return (silent or state.level < MAX_BLOCK_DEPTH) and rule(state, start, end, silent)
@@ -47,7 +53,7 @@ def _shallow(rule: RuleFuncBlockType) -> RuleFuncBlockType:
 
 def _quote(state: StateBlock, start: int, end: int, silent: bool) -> bool:
     """A quote ends with its last ">" line. Looking further can take quadratic time."""
-    opens = rules_block.blockquote(state, start, end, True)
+    opens = rules_block.blockquote(state, start, end, True) and not _begins(state, start, _NO_QUOTE)
     if silent or not opens:
         return opens
     stop = start + 1
@@ -59,8 +65,39 @@ def _quote(state: StateBlock, start: int, end: int, silent: bool) -> bool:
     return True
 
 
+def _list(state: StateBlock, start: int, end: int, silent: bool) -> bool:
+    return not _begins(state, start, _DATE) and rules_block.list_block(state, start, end, silent)
+
+
+def _displayed_formula(state: StateBlock, start: int, end: int, silent: bool) -> bool:
+    """One of several lines, which could otherwise be taken for lists and headings."""
+    first = state.bMarks[start] + state.tShift[start]
+    opening = state.src[first : first + 2]
+    closing = _DISPLAYED.get(opening)
+    if not closing or closing in getLine(state, start)[2:] or state.is_code_block(start):
+        return False
+    for last in range(start + 1, min(end, start + MAX_FORMULA_LINES)):
+        line = getLine(state, last)
+        if closing in line or opening in line:
+            break
+    else:
+        return False
+    text = state.getLines(start, last + 1, state.sCount[start], False).strip()
+    formula = formula_at(text, 0, len(text))
+    if not formula or formula.end < len(text):
+        return False
+    if not silent:
+        token = state.push("formula", "", 0)
+        token.content, token.map = formula.unicode or formula.latex, [start, last + 1]
+        token.meta["exact"] = formula.unicode is not None
+        state.line = last + 1
+    return True
+
+
 def _definition(state: StateBlock, start: int, end: int, silent: bool) -> bool:
     """A title that is never closed is copied again for each line that follows."""
+    if not _begins(state, start, _DEFINITION):
+        return False
     line_max, state.lineMax = state.lineMax, min(state.lineMax, start + MAX_DEFINITION_LINES)
     found = rules_block.reference(state, start, end, silent)
     state.lineMax = line_max
@@ -78,7 +115,7 @@ def _short_row(state: StateBlock, start: int, end: int, silent: bool) -> bool:
 
 
 def _table(state: StateBlock, start: int, end: int, silent: bool) -> bool:
-    """Cells beyond the header's width join the last one, where markdown-it drops them."""
+    """Cells beyond the header's width are kept, where markdown-it drops them."""
     if not 0 < state.src.count("|", state.bMarks[start], state.eMarks[start]) <= MAX_COLUMNS + 1:
         return False
     if start + 1 < end:
@@ -94,102 +131,27 @@ def _table(state: StateBlock, start: int, end: int, silent: bool) -> bool:
         elif token.type == "tr_close" and cells[-1].map:
             written = escapedSplit(mdTrim(getLine(state, cells[-1].map[0])).removeprefix("|"))
             if any(cell.strip() for cell in written[len(cells) :]):
-                cells[-1].content = "|".join(written[len(cells) - 1 :]).removesuffix("|").strip()
+                for cell, content in zip(cells, _fitted(written, len(cells)), strict=True):
+                    cell.content = content.strip()
             cells = []
     return True
 
 
-def _literal(state: StateInline, silent: bool) -> bool:
-    """Stars in 2*3*4 and x**2, underscores in __init__.py and drawn lines are not styles."""
-    if silent:
-        return False
-    where = (state.src, state.pos, state.posMax)
-    match = _OPERATOR.match(*where) or _DUNDER.match(*where) or _LONG_RUN.match(*where)
-    if not match:
-        return False
-    state.push("text", "", 0).content = match[0]
-    state.pos = match.end()
-    return True
-
-
-def _bare_url(state: StateInline, silent: bool) -> bool:
-    if silent or state.linkLevel:
-        return False
-    scheme = "https" if state.src.endswith("https", 0, state.pos) else "http"
-    if not state.src.endswith(scheme, 0, state.pos):
-        return False
-    match = _URL_REST.match(state.src, state.pos, state.posMax)
-    if not match or not state.pending.endswith(scheme):
-        return False
-    rest = match[0].rstrip(".,:;!?')]*_~" if state.delimiters else ".,:;!?')]")
-    if rest.count("(") > rest.count(")") and match[0].startswith(")", len(rest)):
-        rest += ")"
-    state.pending = state.pending.removesuffix(scheme)
-    state.push("url", "", 0).content = scheme + rest
-    state.pos += len(rest)
-    return True
-
-
-def _code_span(state: StateInline, silent: bool) -> bool:
-    start, count = state.pos, len(state.tokens)
-    found = rules_inline.backtick(state, silent)
-    if len(state.tokens) > count:
-        state.tokens[-1].meta["range"] = (start, state.pos)
-    return found
-
-
-def _keeping_tail(rule: RuleFuncInlineType, opening: str) -> RuleFuncInlineType:
-    """Note how a link's end was written, from its "]" on."""
-
-    def noting(state: StateInline, silent: bool) -> bool:
-        start = state.pos
-        if not state.src.startswith(opening, start):
-            return False
-        if state.src.find("]", start, start + MAX_LABEL) < 0 or not rule(state, silent):
-            return False
-        if not silent:
-            label_end = state.md.helpers.parseLinkLabel(state, start + len(opening) - 1)
-            state.tokens[-1].meta["tail"] = state.src[label_end : state.pos]
-        return True
-
-    return noting
-
-
-_INLINE_RULES: dict[str, tuple[RuleFuncInlineType, ...]] = {
-    "\n": (rules_inline.newline,),
-    "\\": (rules_inline.escape,),
-    "`": (_code_span,),
-    "~": (_literal, rules_inline.strikethrough.tokenize),
-    "*": (_literal, rules_inline.emphasis.tokenize),
-    "_": (_literal, rules_inline.emphasis.tokenize),
-    "[": (_keeping_tail(rules_inline.link, "["),),
-    "!": (_keeping_tail(rules_inline.image, "!["),),
-    "<": (rules_inline.autolink,),
-    "&": (rules_inline.entity,),
-    ":": (_bare_url,),
-}
-
-
-def _inline(state: StateInline, silent: bool) -> bool:
-    """Tries only the rules that can start with this character."""
-    made, found = len(state.tokens), False
-    for rule in _INLINE_RULES.get(state.src[state.pos], (rules_inline.text,)):
-        if found := rule(state, silent):
-            break
-    state.env["effort"].spend(1 + len(state.tokens) - made)
-    return found
-
-
-class _InlineParser(ParserInline):
-    def __init__(self) -> None:
-        super().__init__()
-        self.ruler.push("by_character", _inline)
-        self.ruler.enableOnly("by_character")
-
-    def skipToken(self, state: StateInline) -> None:
-        """Each "[" looks ahead for its "]", perhaps over the same text as the one before."""
-        state.env["effort"].spend()
-        super().skipToken(state)
+def _fitted(written: list[str], columns: int) -> list[str]:
+    """A bar in code, or one with less space around it than others, is text. So are the last."""
+    if not written[-1]:
+        written.pop()
+    spaced = any(cell.endswith(" ") for cell in written[:-1])
+    cells, surplus, in_code = [[written[0]]], len(written) - columns, False
+    for before, cell in pairwise(written):
+        in_code ^= before.count("`") % 2 == 1
+        is_tight = spaced and not (before.endswith(" ") and cell.startswith(" "))
+        if surplus and (in_code or is_tight or len(cells) == columns):
+            cells[-1].append(cell)
+            surplus -= 1
+        else:
+            cells.append([cell])
+    return ["|".join(pieces) for pieces in cells]
 
 
 class _Parser(MarkdownIt):
@@ -199,12 +161,13 @@ class _Parser(MarkdownIt):
         options = {"html": False, "maxNesting": MAX_BLOCK_DEPTH + 4, "inline_definitions": True}
         super().__init__("commonmark", options)
         self.enable("table").disable(["text_join", "html_block"])
-        self.inline, block = _InlineParser(), self.block.ruler
+        self.inline, block = InlineParser(), self.block.ruler
         interrupts = ["paragraph", "reference", "blockquote"]
         block.at("table", _table, {"alt": ["paragraph", "reference"]})
         block.at("blockquote", _shallow(_quote), {"alt": [*interrupts, "list"]})
-        block.at("list", _shallow(rules_block.list_block), {"alt": interrupts})
+        block.at("list", _shallow(_list), {"alt": interrupts})
         block.at("reference", _definition)
+        block.after("fence", "formula", _displayed_formula, {"alt": ["paragraph"]})
         block.before("table", "count", _count, {"alt": interrupts})
         block.after("heading", "short_row", _short_row, {"alt": ["blockquote"]})
 

@@ -11,6 +11,7 @@ from hermit.sdk.markup.cuts import choose_cut, line_end, paragraph_end
 from hermit.sdk.markup.effort import TooCostly
 from hermit.sdk.markup.excerpt import Excerpt
 from hermit.sdk.markup.source import SourceMarkup
+from hermit.sdk.markup.standard import Standard, may_differ
 from hermit.sdk.markup.tree import LINE_ENDS, Document, literal, parse
 from hermit.sdk.markup.writer import Writer
 
@@ -18,10 +19,23 @@ MAX_GROWTH = 8
 """Markup may take this many times the messages that the text alone would fill."""
 SPARE_PARTS = 16
 """And this many more, for platforms that take only a few tables or styles in each."""
+MAX_HELD = 200
+"""How much of its end a preview may hold back."""
+MAX_HELD_PARAGRAPH = 2000
 
 _INLINE_SIGN = re.compile(r"[*_`~\[\\<&|]")
 _BLOCK_START = re.compile(r"[#>+=-]|\d+[.)]")
 _LINE_SIGN = re.compile(rf"\n(?:{_BLOCK_START.pattern}|[^\S\n]|\n\n|(?<=[^\S\n]\n))")
+_FORMULA_END = re.compile(r"\$(?!\d)")
+_UNFINISHED = re.compile(
+    r"""
+    (?: \$\$[^$]+\$\$ | \$[^\s$][^$\n]*\$ | \\\(.*?\\\) | \\\[.*?\\\]
+      | \*\*[^*\n]+\*\* | `[^`\n]*` )
+    | (?P<open> (?: \$\$[^$]*\$? | \$(?![\d\s])[^$\n]* | \\[(\[].* | \\\S? | \*\*(?!\s)[^*\n]*\*?
+      | \* ) \Z )
+    """,
+    re.VERBOSE | re.DOTALL,
+)
 _VISIBLE = re.compile(r"\S")
 _PLAIN = Markup()
 
@@ -41,7 +55,18 @@ def render_first(markdown: str, format: TextFormat) -> Part | None:
     if not first:
         return None
     # Reading past the limit finds the ends of styles that are open at the cut.
-    return _render(markdown[: first.start() + 2 * format.limit], format, 1)[0]
+    return _render(_settled(markdown[: first.start() + 2 * format.limit]), format, 1)[0]
+
+
+def _settled(markdown: str) -> str:
+    """Without a formula or bold text that has just begun, and would show as its source."""
+    line = max(markdown.rfind("\n\n"), 0)
+    if len(markdown) - line > MAX_HELD_PARAGRAPH:
+        return markdown
+    for match in _UNFINISHED.finditer(markdown, line):
+        if match["open"] and len(match[0]) <= MAX_HELD and markdown[: match.start()].strip():
+            return markdown[: match.start()]
+    return markdown
 
 
 def _render(markdown: str, format: TextFormat, count: int | None) -> list[Part]:
@@ -58,7 +83,11 @@ def _render(markdown: str, format: TextFormat, count: int | None) -> list[Part]:
 
     if len(source) <= limit and not format.one_line:
         if isinstance(markup, SourceMarkup):
-            text = markup.neutralise(indented)
+            text = indented
+            if not plain and may_differ(text):
+                document = _parse(indented, limit)
+                text = Standard(markup, 0, len(document.guide)).whole(document.root, text)
+            text = markup.neutralise(text)
         elif plain:
             text = _write_plain(source, format)
         else:
@@ -80,6 +109,7 @@ def _is_plain(source: str) -> bool:
     return not (
         _INLINE_SIGN.search(source)
         or "://" in source
+        or (source.count("$") > 1 and _FORMULA_END.search(source))
         or _BLOCK_START.match(source)
         or _LINE_SIGN.search(source)
     )
@@ -156,7 +186,10 @@ def _write(document: Document, start: int, end: int, format: TextFormat) -> Part
         return Writer(markup, start, end, keeps_depth=format.one_line).blocks(document.root)
 
     source, markup = Excerpt(start, end).blocks(document.root), format.markup
-    text = markup.neutralise(source) if isinstance(markup, SourceMarkup) else written(markup)
+    if isinstance(markup, SourceMarkup):
+        text = markup.neutralise(Standard(markup, start, end).blocks(document.root))
+    else:
+        text = written(markup)
     if format.one_line:
         return Part(_as_one_line(text), _as_one_line(written(_PLAIN)))
     return Part(text, source)

@@ -5,11 +5,19 @@ from hermit.sdk.markup.effort import TooCostly
 
 
 class SourceMarkup(Markup):
-    """The Markdown as it was written. Only the `escape` and `measure` hooks apply.
+    """The Markdown as it was written, but for what a standard parser would read otherwise.
 
-    Override `escape` to neutralise pings and HTML. It is given stretches of Markdown source, with
-    `code` true for code spans and code blocks, their backticks included. URLs count as prose.
+    Override `escape` to neutralise pings. It is given stretches of Markdown source, with `code`
+    true for code spans and code blocks, their backticks included. URLs count as prose. Of the
+    hooks of `Markup`, only that and `measure` apply.
     """
+
+    cell_break = "<br>"
+    """What stands for a line break in a table's cell."""
+
+    def literal(self, sign: str) -> str:
+        """How to write a punctuation character that must not be taken for markup."""
+        return "&lt;" if sign == "<" else f"\\{sign}"
 
     def neutralise(self, markdown: str) -> str:
         """Pass every stretch of `markdown` through `escape`."""

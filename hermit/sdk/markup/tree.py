@@ -4,6 +4,7 @@ import re
 from bisect import bisect_left, bisect_right
 from collections.abc import Sequence
 from dataclasses import dataclass, field
+from itertools import pairwise
 from operator import attrgetter
 from typing import TYPE_CHECKING
 
@@ -38,6 +39,7 @@ _CONTAINERS = {
     "td": "cell",
 }
 _ENDS = {"heading": "\n", "cell": BOUND_SPACE, "row": "\n"}
+_BOXES = {"[ ] ": "☐", "[x] ": "☑", "[X] ": "☑"}
 _LANGUAGE = re.compile(r"[A-Za-z0-9_+#.-]{1,32}(?:\s+|$)")
 _START, _END = attrgetter("start"), attrgetter("end")
 
@@ -57,6 +59,10 @@ class Node:
     """An item's number, or a heading's level."""
     source: str = ""
     """A top-level block as it was written."""
+    lines: tuple[int, int] = (0, 0)
+    """Where that is in the answer."""
+    irregular: bool = False
+    """Whether it is read as it is because of something that its source does not show."""
     children: list["Node"] = field(default_factory=list)
 
     def within(self, start: int, end: int) -> list["Node"]:
@@ -91,12 +97,28 @@ def parse(markdown: str, longest_link: int) -> Document:
     from hermit.sdk.markup.parser import tokenize
 
     builder = _Builder(markdown, longest_link)
-    for token in tokenize(markdown):
+    tokens = tokenize(markdown)
+    if "+ " in markdown:
+        _mark_signed_lists(tokens)
+    for token in tokens:
         builder.block(token)
     root = builder.stack[0]
     root.end = builder.position
     guide = "".join(builder.guide)
     return Document(root, guide, len("".join(guide.split())) > builder.placeholders)
+
+
+def _mark_signed_lists(tokens: Sequence["Token"]) -> None:
+    """Where "+" and "-" items meet, as in pros and cons or a diff, the signs say something."""
+    opened = []
+    for token, following in pairwise(tokens):
+        if token.type == "bullet_list_open":
+            opened.append(token)
+        elif token.type == "bullet_list_close":
+            opening = opened.pop()
+            meets = following.type == "bullet_list_open"
+            if meets and {opening.markup, following.markup} == {"+", "-"}:
+                opening.meta["signed"] = following.meta["signed"] = True
 
 
 class _Builder:
@@ -139,12 +161,16 @@ class _Builder:
         node = Node(kind, opening=token.markup)
         if len(self.stack) == 1 and token.map:
             node.source = "\n".join(self.lines[token.map[0] : token.map[1]]).rstrip()
+            node.lines = (token.map[0], token.map[1])
         return self.open(node)
 
     def close_block(self) -> None:
         node = self.stack[-1]
         if node.kind == "item" and not node.children:
             self.placeholder()
+        elif node.kind == "list" and all(item.number == 1 for item in node.children):
+            for number, item in enumerate(node.children, 1):
+                item.number = number
         if len(self.stack) > 2 and node.children and node.kind in ("list", "item", "quote"):
             self.close()
         else:
@@ -153,13 +179,16 @@ class _Builder:
     def block(self, token: "Token") -> None:
         name = token.type.rpartition("_")[0]
         if token.type == "inline":
+            self.item_start(token)
             self.inline(token.children or ())
         elif name in _CONTAINERS and token.nesting > 0:
             node = self.open_block(_CONTAINERS[name], token)
             if name == "heading":
                 node.number = int(token.tag[1])
             elif name == "list_item" and token.info:
-                self.number(node, token.info)
+                node.number = int(token.info)
+            elif token.meta.get("signed"):
+                node.text, self.stack[1].irregular = f"{token.markup} ", True
         elif name in _CONTAINERS:
             self.close_block()
         elif token.type in ("fence", "code_block"):
@@ -170,13 +199,30 @@ class _Builder:
             self.close_block()
         elif token.type == "definition":
             self.definition(token)
+        elif token.type == "formula":
+            self.displayed_formula(token)
 
-    def number(self, item: Node, written: str) -> None:
-        """Items keep their numbers, except that a repeated number counts up."""
-        siblings = self.stack[-2].children
-        item.text, item.number = written, int(written)
-        if len(siblings) > 1 and siblings[-2].text == written:
-            item.number = (siblings[-2].number or 0) + 1
+    def item_start(self, token: "Token") -> None:
+        """A sign that says something, or a task's box."""
+        if len(self.stack) < 4 or self.stack[-2].kind != "item" or self.stack[-2].children[1:]:
+            return
+        self.leaf("text", self.stack[-3].text)
+        box = token.content[:4]
+        if box in _BOXES and token.children and token.children[0].content.startswith(box):
+            self.open(Node("escape", text=_BOXES[box], opening=box[:3]))
+            self.close(_BOXES[box])
+            token.children[0].content = token.children[0].content[3:]
+
+    def displayed_formula(self, token: "Token") -> None:
+        if token.meta["exact"]:
+            self.open_block("paragraph", token)
+            self.leaf("text", token.content)
+        else:
+            node = self.open_block("code_block", token)
+            node.text, node.language = token.content, "latex"
+            self.advance(node.text)
+        self.stack[1].irregular = True
+        self.close_block()
 
     def code_block(self, token: "Token") -> None:
         node = self.open_block("code_block", token)
@@ -184,6 +230,7 @@ class _Builder:
         if code.strip() and (language := _LANGUAGE.match(info)):
             node.language, info = language[0].strip(), info[language.end() :]
         node.text = f"{info}\n{code}".rstrip() if info else code
+        self.stack[1].irregular |= bool(info)
         # An unfinished fence is written anew, so that it is closed.
         if node.opening and not node.source.partition("\n")[2].endswith(node.opening):
             node.source = ""
@@ -230,17 +277,30 @@ class _Builder:
                 self.word(token)
 
     def word(self, token: "Token") -> None:
-        if token.type == "text_special":
+        if token.type == "text":
+            self.leaf("text", token.content)
+        elif token.type == "text_special":
             text = without_controls(token.content)  # An entity can spell one.
             self.open(Node("escape", text=text, opening=token.markup))
             self.close(text[0])
         elif token.type == "code_inline":
-            self.open(Node("code", text=token.content, opening=token.markup))
-            self.close(token.content.replace(" ", BOUND_SPACE))
+            self.code(token.content, token.markup)
+        elif token.type == "formula":
+            if token.meta["exact"]:
+                self.leaf("text", token.content)
+            else:
+                self.code(" ".join(token.content.split()), "`")
+        elif token.type == "br":
+            in_cell = self.stack[-1].kind == "cell" and self.stack[-1].children
+            self.leaf("text", "\n" if token.meta["sure"] or in_cell else token.content)
         elif token.type in ("softbreak", "hardbreak"):
             self.leaf("text", "\n")
         else:
             self.leaf(token.type, token.content)
+
+    def code(self, code: str, delimiter: str) -> None:
+        self.open(Node("code", text=code, opening=delimiter))
+        self.close(code.replace(" ", BOUND_SPACE))
 
     def autolink(self, text: str, url: str) -> None:
         if url.startswith(("http://", "https://", "mailto:")):
@@ -256,6 +316,7 @@ class _Builder:
             self.leaf("url", tail)
             return
         self.address_room -= len(url)
+        self.stack[1].irregular |= not tail.startswith("](")
         node = self.open(Node("link", text=without_controls(url), opening=opening, closing=tail))
         outer, self.in_link = self.in_link, True
         if any(token.content.strip() for token in label):

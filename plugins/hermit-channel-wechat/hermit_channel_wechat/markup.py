@@ -16,6 +16,8 @@ _ITALIC = re.compile(
 
 
 class WeChatMarkdown(SourceMarkup):
+    cell_break = "; "
+
     def escape(self, text: str, *, code: bool) -> str:
         """It has no inline images, no headings below the fourth level, and no CJK italics."""
         if code:

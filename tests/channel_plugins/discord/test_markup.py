@@ -19,3 +19,11 @@ from hermit.sdk.markup import render
 )
 def test_markdown_becomes_discords(markdown, expected):
     assert [part.text for part in render(markdown, TEXT)] == [expected]
+
+
+@pytest.mark.parametrize(
+    ("markdown", "expected"),
+    [("1. a\n5. b", "1\\. a\n5\\. b"), ("a\n-# b", "a\n\\-# b"), ("aa:ab:cd", "aa\\:ab:cd")],
+)
+def test_what_only_discord_would_take_for_markup_is_escaped(markdown, expected):
+    assert [part.text for part in render(markdown, TEXT)] == [expected]

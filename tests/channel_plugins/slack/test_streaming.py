@@ -28,6 +28,28 @@ async def test_a_thread_gets_one_native_stream_without_pings(slack, hermit, agen
     assert not slack.called("chat.postMessage") and not slack.called("chat.update")
 
 
+async def test_a_stream_shows_formulas_and_paths_as_they_are_meant(slack, hermit, agent):
+    more, end = asyncio.Event(), asyncio.Event()
+    (await begin(slack, agent, r" A $\righ", more, r"tarrow$ C:\a\.b", end, "!")).set()
+    await until(lambda: slack.shown() == ["Hello A"])
+    more.set()
+    await until(lambda: slack.shown() == [r"Hello A → C:\a\\.b"])
+    end.set()
+    await hermit.finished()
+    assert slack.shown() == [r"Hello A → C:\a\\.b!"] and not slack.called("chat.update")
+
+
+async def test_a_stream_whose_start_came_to_mean_something_else_is_put_right(slack, hermit, agent):
+    more, end = asyncio.Event(), asyncio.Event()
+    (await begin(slack, agent, " 2*3", more, "*4", end)).set()
+    await until(lambda: slack.shown() == ["Hello 2*3"])
+    more.set()
+    await until(lambda: slack.shown() == ["Hello 2*3*4"])
+    end.set()
+    await hermit.finished()
+    assert slack.shown() == [r"Hello 2\*3\*4"] and not slack.posted[0].streaming
+
+
 async def test_a_direct_message_is_edited_instead(slack, hermit, agent):
     (await begin(slack, agent, " there", channel="D0ANN")).set()
     [turn] = await hermit.finished()
