@@ -83,9 +83,13 @@ def refuse_edit(tx: Transaction, message: Waiting, why: str) -> None:
 
 
 def edit(tx: Transaction, message: Waiting, text: str, files_changed: bool) -> None:
+    running = f"SELECT 1 FROM agents_turn WHERE id = ? AND status = '{RUNNING}'"
+    when = "while it waited"
+    if message.carrier_id and tx.one(running, message.carrier_id):
+        when = "while the agent was being tried. It counts if the agent is asked again"
     tx.execute(
         f"UPDATE agents_turn SET text = ?, change = 'edited', {_NOTED} WHERE id = ?",
-        *(text, step("edited", "By its sender, while it waited."), message.id),
+        *(text, step("edited", f"By its sender, {when}."), message.id),
     )
     _renew_carrier(tx, message, files_changed)
 

@@ -125,8 +125,8 @@ async def test_a_change_during_a_probe_of_the_agent_is_kept(hermit, chat, agent,
     gate.set()
     await delayed()
     await hermit.ok("POST", f"{TURNS}/retry")
-    await hermit.finished()
-    assert chat.shown() == ["You said: New"]
+    [turn] = await hermit.finished()
+    assert chat.shown() == ["You said: New"] and "being tried" in str(turn["timeline"])
 
 
 async def test_an_edit_replaces_files_and_makes_no_command(hermit, chat, agent, channel):
