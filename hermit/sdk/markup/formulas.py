@@ -2,6 +2,7 @@
 
 import re
 from dataclasses import dataclass
+from string import ascii_uppercase
 
 from hermit.sdk.markup import latex
 from hermit.sdk.markup.emphasis import is_wide
@@ -17,6 +18,8 @@ _DELIMITED = re.compile(
     re.DOTALL,
 )
 _COMMAND = re.compile(r"\\([A-Za-z]{2,})(\{)?")
+_ALONE = re.compile(r"[_^](?:\d|\{[\w+-]{1,8}\})|[<>=]")
+"""As in CO$_2$."""
 _GLUED = re.compile(r"(?<=[A-Za-z0-9$)\]}*+?])(?<!\*\*)(?<!\s\*)(?<!^\*)")
 _GOES_ON = re.compile(r"[A-Za-z0-9_{$]")
 _BACK_REFERENCE = re.compile(r"\S{0,40}\\[1-9]")
@@ -41,6 +44,7 @@ def formula_at(text: str, start: int, end: int) -> Formula | None:
     written = match[match.lastindex or 0]
     body, opening = written.strip(), text[start : match.start(match.lastindex or 0)]
     has_command = any(brace or latex.is_command(name) for name, brace in _COMMAND.findall(body))
+    has_command = has_command or bool(_ALONE.fullmatch(body) and body == written)
     glued = opening[0] == "$" and bool(
         _GLUED.match(text, start) or _GOES_ON.match(text, match.end())
     )
@@ -64,6 +68,8 @@ def _is_simple(body: str, opening: str, spaced: bool) -> bool:
     relates = "=" in body or "^" in body or "_{" in body
     if (opening == "$" and spaced) or (opening == "\\[" and not spaced):  # 5 $ or 6 $, \[1\]
         return relates and not _LONG_WORDS.search(body)
-    if opening != "$" and (relates or (spaced and opening != "$$" and " " not in body)):
+    if (opening != "$" and relates) or body in ascii_uppercase:  # a triangle's corners
         return True
+    if spaced and opening != "$$":
+        return not _LONG_WORDS.search(body)
     return not (_LONG_WORDS if relates else _WORDS).search(_GROUP.sub("", body))

@@ -25,7 +25,7 @@ _LOWERED = dict(
     zip("0123456789+-−=()aehijklmnoprstuvx", "₀₁₂₃₄₅₆₇₈₉₊₋₋₌₍₎ₐₑₕᵢⱼₖₗₘₙₒₚᵣₛₜᵤᵥₓ", strict=True)
 )
 _SCRIPTS = re.escape("".join([*_RAISED.values(), *_LOWERED.values()]))
-_ATOM = re.compile(rf"(?:√?[0-9.]+|[√d∂Δ]?[^\W\d]|[^\W\d]{{4,}}|\([^()]*\))[{_SCRIPTS}!]*")
+_ATOM = re.compile(rf"(?:√?[0-9.]+|[√d∂Δ]?[^\W\d]|\([^()]*\))[{_SCRIPTS}!]*")
 _PRODUCT = re.compile(rf"-?[\w.√∂!{_SCRIPTS}]+")
 _VULGAR = {unicodedata.normalize("NFKC", sign).replace("⁄", "/"): sign for sign in "½⅓⅔¼¾⅕⅙⅛"}
 _APART = "=+-−±∓<>≤≥≈≠≡→⇒⟹×·⋅,;"
@@ -109,6 +109,8 @@ class _Reader:
     def __init__(self, formula: str) -> None:
         self.left: list[str] = _TOKEN.findall(formula)[::-1]
         self.pause = pause.get()
+        self.said = ""
+        """The last words, which unlike a product of letters need no brackets."""
 
     def take(self) -> str:
         if not self.left:
@@ -159,7 +161,8 @@ class _Reader:
     def command(self, name: str, depth: int) -> _Piece:
         if name in _FRACTIONS:
             above, below = self.argument(depth), self.argument(depth)
-            text = f"{above if _PRODUCT.fullmatch(above) else _atom(above)}/{_atom(below)}"
+            above = above if _PRODUCT.fullmatch(above) else _atom(above)
+            text = f"{above}/{below if below.isalpha() and below == self.said else _atom(below)}"
             return _Piece(text, _VULGAR.get(text, f"({text})"), is_fraction=True)
         if name == "sqrt":
             index = self.take() and self.sequence("]", depth + 1) if self.peek() == "[" else ""
@@ -169,7 +172,8 @@ class _Reader:
             short = body if len(body) == 1 or body.isdecimal() else f"({body})"
             return _Piece(_ROOTS[index] + short, f"{_ROOTS[index]}({body})")
         if name in _WORDS:
-            return _Piece(self.words())
+            self.said = self.words()
+            return _Piece(self.said)
         if name in _PLAIN:
             return _Piece(self.argument(depth))
         if name in _ALPHABETS:

@@ -12,7 +12,7 @@ from markdown_it.rules_block.table import escapedSplit, getLine
 from markdown_it.token import Token
 
 from hermit.sdk.markup.effort import Effort
-from hermit.sdk.markup.formulas import formula_at
+from hermit.sdk.markup.formulas import Formula, formula_at
 from hermit.sdk.markup.inline import InlineParser
 
 MAX_BLOCK_DEPTH = 24
@@ -28,7 +28,7 @@ _NO_QUOTE = re.compile(r">(?:[\d=]|>> )")
 _DATE = re.compile(r"\d{4}\. \d\d?\. |\d\d?\. \d\d?\. \d{4}")
 _DEFINITION = re.compile(r"\[(?!\^)[^\[\]]{1,200}\]:\s*<?[a-z]+:")
 """Neither a footnote nor "[Note]: text"."""
-_DISPLAYED = {"$$": "$$", "\\[": "\\]"}
+_DISPLAYED = re.compile(r"\$\$|\\\[|\\begin\{[a-z]+\*?\}")
 _LINE_END = re.compile(r"\r\n?|\n")
 
 
@@ -72,9 +72,11 @@ def _list(state: StateBlock, start: int, end: int, silent: bool) -> bool:
 def _displayed_formula(state: StateBlock, start: int, end: int, silent: bool) -> bool:
     """One of several lines, which could otherwise be taken for lists and headings."""
     first = state.bMarks[start] + state.tShift[start]
-    opening = state.src[first : first + 2]
-    closing = _DISPLAYED.get(opening)
-    if not closing or closing in getLine(state, start)[2:] or state.is_code_block(start):
+    if not (begun := _DISPLAYED.match(state.src, first)):
+        return False
+    opening = begun[0]
+    closing = opening.replace("[", "]").replace("begin", "end")
+    if closing in getLine(state, start)[2:] or state.is_code_block(start):
         return False
     for last in range(start + 1, min(end, start + MAX_FORMULA_LINES)):
         line = getLine(state, last)
@@ -83,7 +85,8 @@ def _displayed_formula(state: StateBlock, start: int, end: int, silent: bool) ->
     else:
         return False
     text = state.getLines(start, last + 1, state.sCount[start], False).strip()
-    formula = formula_at(text, 0, len(text))
+    is_bare = len(opening) > 2
+    formula = Formula(len(text), text, None) if is_bare else formula_at(text, 0, len(text))
     if not formula or formula.end < len(text):
         return False
     if not silent:
