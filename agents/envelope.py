@@ -49,6 +49,11 @@ class Envelope:
         if group := values.get("group"):
             envelope.group = Group(**group)
         if quoted := values.get("quoted"):
-            envelope.quoted = Remark(Sender(**quoted["sender"]), quoted["text"])
-        envelope.attachments = tuple(Attachment(**item) for item in values.get("attachments", ()))
+            by = Sender(**quoted["sender"])
+            envelope.quoted = Remark(by, quoted["text"], _attachments(quoted))
+        envelope.attachments = _attachments(values)
         return envelope
+
+
+def _attachments(values: dict[str, Any]) -> tuple[Attachment, ...]:
+    return tuple(Attachment(**item) for item in values.get("attachments", ()))

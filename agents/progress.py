@@ -3,7 +3,7 @@
 import time
 from dataclasses import dataclass, field
 from functools import cache
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, NotRequired
 
 import orjson
 from pydantic import TypeAdapter
@@ -57,6 +57,8 @@ class Progress:
     first_strike_at: float = 0
     unsettled: bool = False
     """An edit of the preview timed out, and could still overwrite a final text there."""
+    seen: int = 0
+    """How much of the reply the chat shows."""
 
 
 class StoredFile(TypedDict):
@@ -65,6 +67,13 @@ class StoredFile(TypedDict):
     size: int
     path: str
     outgoing: bool
+    digest: NotRequired[str]
+    quoted_from: NotRequired[str]
+    """Who sent it, if it is a copy from a quote or a thread's past."""
+    text: NotRequired[str]
+    """What was read in it. It is here, so that it goes when the file goes."""
+    missing: NotRequired[str]
+    """What that text lacks."""
 
 
 class Report(NamedTuple):

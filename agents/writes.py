@@ -23,8 +23,12 @@ def new_revision() -> Iterator[int]:
 def erase_turns(turns: QuerySet[Turn]) -> int:
     """With their files, in short transactions so that replies keep flowing."""
     total = 0
-    while batch := list(turns.only("id", "files", "pending").order_by()[:DELETE_BATCH]):
-        settled = _paths(turn for turn in batch if not turn.pending)
+    while batch := list(turns.only("id", "files", "conversation").order_by()[:DELETE_BATCH]):
+        # A turn at work also fetches the files of those before it.
+        chats = {turn.conversation_id for turn in batch}
+        pending = Turn.objects.filter(conversation__in=chats, pending=True)
+        busy = set(pending.values_list("conversation", flat=True))
+        settled = _paths(turn for turn in batch if turn.conversation_id not in busy)
         for path in _paths(batch):
             default_storage.delete(path)
         rows = Turn.objects.filter(id__in=[turn.id for turn in batch])

@@ -2,7 +2,7 @@
 
 import asyncio
 import logging
-from collections.abc import AsyncGenerator, AsyncIterator, Awaitable, Callable, Mapping
+from collections.abc import AsyncGenerator, AsyncIterator, Awaitable, Callable, Mapping, Sequence
 from concurrent.futures import Future
 from contextlib import aclosing, asynccontextmanager
 from dataclasses import replace
@@ -12,7 +12,18 @@ from typing import Any, TypeVar
 
 from agents.backends.agent_threads import AgentThread, SharedThread, ThreadPerTurn
 from hermit.logs import describe
-from hermit.sdk import AgentEvents, AgentRequest, Completed, Discovery, Failed, Http, Text, Thinking
+from hermit.sdk import (
+    AgentEvents,
+    AgentRequest,
+    Completed,
+    Discovery,
+    Failed,
+    HistoryEntry,
+    Http,
+    ReceivedFile,
+    Text,
+    Thinking,
+)
 from hermit.threads import place
 
 log = logging.getLogger("hermit.agents")
@@ -133,7 +144,9 @@ def _usable_elsewhere(request: AgentRequest) -> AgentRequest:
     """A file's `chunks` works on any loop as it is."""
     return replace(
         request,
-        files=[replace(file, read=_on_this_loop(file.read)) for file in request.files],
+        files=_readable_elsewhere(request.files),
+        history=list(map(_with_readable_files, request.history)),
+        unseen=list(map(_with_readable_files, request.unseen)),
         checkpoint=_on_this_loop(request.checkpoint),
         replies_to=_on_this_loop(request.replies_to),
         note=partial(_note, asyncio.get_running_loop(), request.note),
@@ -143,6 +156,14 @@ def _usable_elsewhere(request: AgentRequest) -> AgentRequest:
 def _note(loop: asyncio.AbstractEventLoop, note: Callable[[str], None], text: str) -> None:
     """A line that another thread adds while the trace is being stored would be lost."""
     loop.call_soon_threadsafe(note, text)
+
+
+def _with_readable_files(entry: HistoryEntry) -> HistoryEntry:
+    return replace(entry, files=_readable_elsewhere(entry.files)) if entry.files else entry
+
+
+def _readable_elsewhere(files: Sequence[ReceivedFile]) -> list[ReceivedFile]:
+    return [replace(file, read=_on_this_loop(file.read)) for file in files]
 
 
 def _on_this_loop(function: Callable[..., Awaitable[T]]) -> Callable[..., Awaitable[T]]:

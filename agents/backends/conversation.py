@@ -12,6 +12,8 @@ _OPENING = HistoryEntry("user", "[The conversation begins.]")
 _EARLY_ENDS = {"length": "the model's length limit", "content_filter": "the model's content filter"}
 _NO_ANSWER = "There is no answer, because of {}."
 NO_ROOM = Failed(_NO_ANSWER.format(_EARLY_ENDS["length"]))
+EMPTY_TWICE = Failed("The model's answer was empty.")
+"""From a library that has itself asked again."""
 
 
 def opaque_id(*parts: object) -> str:

@@ -49,7 +49,8 @@ FileTypes = Annotated[
     AfterValidator(_media_types),
     Field(
         title="Files it takes",
-        description="Media types, such as image/*, application/pdf. Leave empty for none.",
+        description="Media types, such as image/*, application/pdf. Other documents go as text. "
+        "Leave empty for no files at all.",
         json_schema_extra={"x-advanced": True},
     ),
 ]
@@ -74,3 +75,12 @@ KeepsHistory = Annotated[
 def accepts_file_types(config: Any, media_type: str) -> bool:
     """For a config with `file_types`."""
     return any(fnmatchcase(media_type.lower(), p) for p in config.file_types.split(", ") if p)
+
+
+def model_accepts(config: Any, media_type: str) -> bool:
+    """A text file goes as text, which every model takes."""
+    return not media_type.lower().startswith("text/") and accepts_file_types(config, media_type)
+
+
+def takes_any_files(config: Any) -> bool:
+    return bool(config.file_types)

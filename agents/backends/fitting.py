@@ -5,27 +5,23 @@ import time
 from collections.abc import Callable, Sequence
 from contextlib import aclosing
 from dataclasses import replace
-from typing import Protocol
+from typing import Any, Protocol
 
-from agents.backends import conversation, situation
+from agents.backends import conversation, refused_files, shortening, situation
 from agents.wording import say
 from hermit.sdk import (
     AgentEvents,
     AgentRequest,
     Completed,
     Failed,
-    HistoryEntry,
     ReceivedFile,
     Retrying,
 )
 
-LEFT_OUT = "[What came before this is left out: it is too long.]"
 SHARE = 2 / 3
 """Of a refused prompt's size, to try next. The rest leaves room for the answer."""
 REMEMBERED_SECONDS = 24 * 3600
 """Then the size is found anew, since a server can be given a larger window."""
-_ENTRY_BYTES = 16
-"""About what a model's template adds to each message."""
 _OVERFLOW = re.compile(
     r"""
       context.length.exceeded | exceeds?\ the\ context | tokens\ exceed\ the\ configured  # OpenAI
@@ -62,6 +58,7 @@ class Settings(Protocol):
 async def answer(settings: Settings, request: AgentRequest, ask: Ask) -> AgentEvents:
     """A call that has said or done anything is not repeated."""
     prompt = _Prompt(settings, request)
+    await prompt.leave_out_what_was_refused()
     while True:
         acted, end = False, None
         async with aclosing(ask(prompt.system(), prompt.request())) as events:
@@ -73,24 +70,30 @@ async def answer(settings: Settings, request: AgentRequest, ask: Ask) -> AgentEv
                 yield event
         if end is None:
             return
-        if acted or not (change := prompt.give_way(end)):
+        if end is conversation.EMPTY_TWICE and not acted:
+            yield Completed()  # with no text, which the gateway takes for a passing failure
+            return
+        if acted or not (change := await prompt.give_way(end)):
             break
         yield Retrying(change)
-    if isinstance(end, Failed) and not acted and _is_overflow(end):
+    if isinstance(end, Completed):
+        prompt.remember_refusals()
+    elif not acted and _is_overflow(end):
         await request.checkpoint(say("too_long_for_model"))
         end = Failed(f"The instructions and this message alone are too long. {end.details}")
     yield end
 
 
 class _Prompt:
-    """Sizes are in bytes of UTF-8, which follow tokens more closely than characters do."""
-
     def __init__(self, settings: Settings, request: AgentRequest) -> None:
         self._settings = settings
         self._whole = request
         self._line = situation.line(request) if settings.gives_context else ""
-        self._files = request.files
-        self._room = self._remembered()
+        self._unseen = ""
+        """Lines on the message's files that are left out."""
+        self._refused: set[str] = set(self._recall("refuses") or ())
+        """Media types. Earlier files of these are not offered again, though new ones are."""
+        self._room: int | None = self._recall("fits")
         self._sent = request
         self._was_empty = False
 
@@ -99,20 +102,20 @@ class _Prompt:
 
     def request(self) -> AgentRequest:
         whole = self._whole
-        if self._room is None and self._files is whole.files:
-            self._sent = whole
-            return whole
-        history, text = whole.history, whole.text
-        if self._room is not None:
-            history = _latest(history, self._room - _size(text))
-            text = _shortened(whole, self._room)
-        for file in whole.files:
-            if file not in self._files:
-                text += f"\n[You could not be given {file.name}, so you have not seen it.]"
-        self._sent = replace(whole, text=text, history=history, files=self._files)
-        return self._sent
+        self._sent = sent = whole if self._room is None else shortening.fitted(whole, self._room)
+        return replace(sent, text=sent.text + self._unseen) if self._unseen else sent
 
-    def give_way(self, end: Completed | Failed) -> str | None:
+    async def leave_out_what_was_refused(self) -> None:
+        if self._refused:
+            earlier = refused_files.earlier(self._whole)
+            await self._leave_out([file for file in earlier if file.media_type in self._refused])
+
+    def remember_refusals(self) -> None:
+        self._whole.memory.pop("refuses", None)
+        if refused := self._refused - {file.media_type for file in self._sent.files}:
+            self._whole.memory["refuses"] = [self._settings.model, sorted(refused), time.time()]
+
+    async def give_way(self, end: Completed | Failed) -> str | None:
         """Changes the prompt after a call with no answer. Says how, unless nothing can help."""
         if isinstance(end, Completed) or end == conversation.NO_ROOM:
             if self._was_empty:
@@ -132,72 +135,40 @@ class _Prompt:
             return f"The line of context is left out. {end.details}"
         elif end.retryable and not _ABOUT_FILES.search(end.details):
             return None
-        if not self._files:
-            return None
         # Servers refuse files in too many wordings to list, so any refusal is tried without them.
-        self._files, self._room = _fewer(self._files), self._remembered()
-        return f"Files are left out. {end.details}"
+        if not (files := refused_files.suspects(self._sent)):
+            return None
+        if not _is_overflow(end):
+            self._refused |= {file.media_type for file in files}
+        await self._leave_out(files)
+        self._room = self._recall("fits")
+        return f"Files are left out, or given as text. {end.details}"
+
+    async def _leave_out(self, files: Sequence[ReceivedFile]) -> None:
+        if files:
+            self._whole, lines = await refused_files.without(self._whole, files)
+            self._unseen += lines
 
     def _shrink(self) -> bool:
         """False if there is nothing but the message itself to leave out."""
-        sent = self._sent
-        before, own = _divided(self._whole)
-        if not sent.history and (not before or self._room == 0):
+        before, own = shortening.divided(self._sent)
+        if self._room == 0 or not (self._sent.history or before):
             return False
-        size = sum(map(_size, (sent.text, *(entry.text for entry in sent.history))))
+        size = shortening.total(self._sent)
         room = int(min(size, self._room or size) * SHARE)
-        self._room = room if room > _size(own) else 0
+        self._room = room if room > shortening.size(own) else 0
         return True
 
     def _remember(self) -> None:
         """Not if files or one long message took the room, which says little about later turns."""
-        if self._room and not self._files:
+        if self._room and not refused_files.suspects(self._sent):
             self._whole.memory["fits"] = [self._settings.model, self._room, time.time()]
 
-    def _remembered(self) -> int | None:
-        model, room, since = self._whole.memory.get("fits", ("", None, 0))
+    def _recall(self, key: str) -> Any:
+        model, value, since = self._whole.memory.get(key, ("", None, 0))
         holds = model == self._settings.model and time.time() < since + REMEMBERED_SECONDS
-        return room if holds else None
+        return value if holds else None
 
 
 def _is_overflow(failure: Failed) -> bool:
     return not failure.unavailable and bool(_OVERFLOW.search(failure.details))
-
-
-def _size(text: str) -> int:
-    return len(text.encode()) + _ENTRY_BYTES
-
-
-def _latest(history: Sequence[HistoryEntry], room: int) -> Sequence[HistoryEntry]:
-    """As many whole turns as fit."""
-    start = len(history)
-    for position in reversed(range(len(history))):
-        room -= _size(history[position].text)
-        if room < 0:
-            break
-        if history[position].role == "user" or position == 0:
-            start = position
-    return history[start:]
-
-
-def _divided(request: AgentRequest) -> tuple[str, str]:
-    """What leads the sender's own lines, such as quotes and others' remarks, and those lines."""
-    lines = request.text.splitlines(keepends=True)
-    own = len(request.said.strip().splitlines()) or 1
-    return "".join(lines[:-own]), "".join(lines[-own:])
-
-
-def _shortened(request: AgentRequest, room: int) -> str:
-    before, own = _divided(request)
-    if not before or _size(request.text) <= room:
-        return request.text
-    room = max(room - _size(own), 0)
-    kept = before.encode()[-room:].decode(errors="ignore") if room else ""
-    # Indented, so that what is left of a line cannot pass for another speaker's.
-    return f"{LEFT_OUT}\n  {kept}{own}" if kept else f"{LEFT_OUT}\n{own}"
-
-
-def _fewer(files: Sequence[ReceivedFile]) -> Sequence[ReceivedFile]:
-    """More models take pictures than any other kind."""
-    pictures = [file for file in files if file.media_type.startswith("image/")]
-    return pictures if len(pictures) < len(files) else ()

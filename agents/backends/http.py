@@ -12,7 +12,13 @@ from standardwebhooks import Webhook
 from standardwebhooks.webhooks import EmptyWebhookSecretError
 
 from agents.backends import n8n, situation, thinking, wire
-from agents.backends.fields import Blankable, FileTypes, OptionalKey, accepts_file_types
+from agents.backends.fields import (
+    Blankable,
+    FileTypes,
+    OptionalKey,
+    accepts_file_types,
+    takes_any_files,
+)
 from agents.backends.sse import event_batches
 from agents.backends.uploads import Base64, JsonBody
 from hermit.sdk import (
@@ -24,7 +30,9 @@ from hermit.sdk import (
     Config,
     Failed,
     File,
+    HistoryEntry,
     Http,
+    ReceivedFile,
     Refused,
     Retrying,
     Secret,
@@ -135,19 +143,25 @@ def _payload(request: AgentRequest) -> dict[str, Any]:
         "text": request.text,
         "turnId": request.turn_id,
         **situation.fields(request),
-        "history": request.history,
-        "attachments": [
-            {
-                "name": file.name,
-                "mediaType": file.media_type,
-                "size": file.size,
-                "data": Base64(file),
-            }
-            for file in request.files
-        ],
+        "history": list(map(_entry, request.history)),
+        "attachments": list(map(_attachment, request.files)),
         # The names that n8n's chat trigger and agent nodes read by default.
         "sessionId": request.session,
         "chatInput": request.text,
+    }
+
+
+def _entry(entry: HistoryEntry) -> dict[str, Any]:
+    said = {"role": entry.role, "text": entry.text}
+    return {**said, "attachments": list(map(_attachment, entry.files))} if entry.files else said
+
+
+def _attachment(file: ReceivedFile) -> dict[str, Any]:
+    return {
+        "name": file.name,
+        "mediaType": file.media_type,
+        "size": file.size,
+        "data": Base64(file),
     }
 
 
@@ -250,4 +264,5 @@ backend = AgentBackend(
     config_model=HttpConfig,
     run=run,
     accepts=accepts_file_types,
+    reads_documents=takes_any_files,
 )

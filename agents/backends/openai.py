@@ -1,7 +1,7 @@
 """Any server that speaks OpenAI's Chat Completions."""
 
 import re
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from contextlib import aclosing
 from dataclasses import replace
 from functools import partial
@@ -18,7 +18,8 @@ from agents.backends.fields import (
     Instructions,
     KeepsHistory,
     OptionalKey,
-    accepts_file_types,
+    model_accepts,
+    takes_any_files,
 )
 from agents.backends.sse import event_batches
 from agents.backends.thinking import ThinkTags
@@ -35,6 +36,7 @@ from hermit.sdk import (
     Failed,
     File,
     Http,
+    ReceivedFile,
     Refused,
     Text,
     Thinking,
@@ -65,7 +67,9 @@ class OpenAIConfig(Config):
     model: Token = Field(min_length=1, title="Model", description="As the server names it.")
     instructions: Instructions = ""
     file_types: FileTypes = Field(
-        PICTURES, description="Pictures, for a model that can see. Leave empty for none."
+        PICTURES,
+        description="Pictures, for a model that can see. Documents go as text. "
+        "Enter text/* for only those, or leave empty for no files at all.",
     )
     gives_context: GivesContext = True
     keeps_history: KeepsHistory = False
@@ -127,21 +131,25 @@ async def _ask(config: OpenAIConfig, http: Http, system: str, request: AgentRequ
 
 def _messages(config: OpenAIConfig, system: str, request: AgentRequest) -> list[dict[str, Any]]:
     history = request.history if config.keeps_history else conversation.user_first(request.history)
-    content: Any = request.text
-    if request.files:
-        content = [{"type": "text", "text": request.text}]
-        for file in request.files:
-            data = Base64(file, f"data:{file.media_type};base64,")
-            if file.media_type.startswith("image/"):
-                content.append({"type": "image_url", "image_url": {"url": data}})
-            elif format := _AUDIO.get(file.media_type):
-                audio = {"data": Base64(file), "format": format}
-                content.append({"type": "input_audio", "input_audio": audio})
-            else:
-                content.append({"type": "file", "file": {"filename": file.name, "file_data": data}})
     messages = [{"role": "system", "content": system}] if system else []
-    messages += [{"role": entry.role, "content": entry.text} for entry in history]
-    return [*messages, {"role": "user", "content": content}]
+    messages += [{"role": it.role, "content": _content(it.text, it.files)} for it in history]
+    return [*messages, {"role": "user", "content": _content(request.text, request.files)}]
+
+
+def _content(text: str, files: Sequence[ReceivedFile]) -> Any:
+    if not files:
+        return text
+    parts: list[dict[str, Any]] = [{"type": "text", "text": text}]
+    for file in files:
+        data = Base64(file, f"data:{file.media_type};base64,")
+        if file.media_type.startswith("image/"):
+            parts.append({"type": "image_url", "image_url": {"url": data}})
+        elif format := _AUDIO.get(file.media_type):
+            audio = {"data": Base64(file), "format": format}
+            parts.append({"type": "input_audio", "input_audio": audio})
+        else:
+            parts.append({"type": "file", "file": {"filename": file.name, "file_data": data}})
+    return parts
 
 
 class _Reader:
@@ -285,6 +293,8 @@ backend = AgentBackend(
     description="Any Chat Completions server, hosted or local.",
     config_model=OpenAIConfig,
     run=run,
-    accepts=accepts_file_types,
+    accepts=model_accepts,
+    reads_documents=takes_any_files,
+    keeps_history=lambda config, memory: config.keeps_history,
     discover=discover,
 )

@@ -75,7 +75,7 @@ class _Turn:
     async def _decide(self, pause: Pause) -> AgentEvents:
         request = self._request
         typed = consent.verdict(request.said, active.get().language, pause.offered)
-        verdict = None if request.files else typed
+        verdict = None if any(not file.earlier for file in request.files) else typed
         expired = pause.expires_at is not None and time.time() > pause.expires_at
         if pause.sent or expired or not await self._remote.waits():
             self._abandon()

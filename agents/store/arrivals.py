@@ -76,13 +76,25 @@ def find_turn(tx: Transaction, arrival: Arrival) -> tuple[int, int, bool] | None
     )
 
 
-def enter_conversation(tx: Transaction, arrival: Arrival, speaker: str) -> ConversationFacts:
-    """Creates it if needed, and locks it."""
+_AFRESH = (
+    " since = CASE WHEN c.last_at >= ? OR EXISTS (SELECT 1 FROM (SELECT finished_at"
+    " FROM agents_turn WHERE conversation_id = c.id ORDER BY id DESC LIMIT 100) AS latest"
+    " WHERE finished_at IS NULL OR finished_at >= ?) THEN c.since ELSE coalesce((SELECT max(id)"
+    " FROM agents_turn WHERE conversation_id = c.id AND id > c.since), c.since) END,"
+)
+
+
+def enter_conversation(
+    tx: Transaction, arrival: Arrival, speaker: str, fresh_after_minutes: int = 0
+) -> ConversationFacts:
+    """Creates it if needed, and locks it. It is quiet from its last message or answer on."""
+    quiet = [(arrival.sent_at or arrival.at) - 60 * fresh_after_minutes] * 2
     row = tx.one(
         "INSERT INTO agents_conversation AS c"
         " (channel_id, agent_id, account, session, title, is_group, speaker, last_at)"
         " VALUES (?, ?, ?, ?, ?, ?, ?, ?)"
         " ON CONFLICT (channel_id, account, session) DO UPDATE SET last_at = excluded.last_at,"
+        f"{_AFRESH if fresh_after_minutes else ''}"
         " title = CASE excluded.title WHEN '' THEN c.title ELSE excluded.title END,"
         " is_group = c.is_group OR excluded.is_group,"
         " speaker = CASE WHEN excluded.speaker IN ('', c.speaker) THEN c.speaker"
@@ -96,6 +108,7 @@ def enter_conversation(tx: Transaction, arrival: Arrival, speaker: str) -> Conve
         bool(arrival.group_id),
         speaker,
         arrival.at,
+        *(quiet if fresh_after_minutes else ()),
     )
     return ConversationFacts(*row)
 

@@ -101,13 +101,14 @@ def claim(tx: Transaction, conversation_id: int, holder: str, limit: int | None)
     if not rows:
         return None
     turn = TurnRow(Status(rows[0][0]), *rows[0][1:])
-    turn.session, turn.is_group, turn.memory, turn.is_followed = tx.one(
-        "SELECT session, is_group, memory, EXISTS (SELECT 1 FROM agents_turn"
-        " WHERE conversation_id = ? AND pending AND id > ?) FROM agents_conversation WHERE id = ?",
+    turn.session, turn.is_group, turn.memory, turn.is_followed, turns = tx.one(
+        "SELECT c.session, c.is_group, c.memory, EXISTS (SELECT 1 FROM agents_turn"
+        " WHERE conversation_id = ? AND pending AND id > ?), a.history_turns"
+        " FROM agents_conversation c JOIN agents_agent a ON a.id = c.agent_id WHERE c.id = ?",
         *(conversation_id, turn.id, conversation_id),
     )
     if turn.status == RUNNING:
-        turn.past = history.before(tx, conversation_id, turn.since, turn.id, turn.is_group)
+        turn.past = history.before(tx, conversation_id, turn.since, turn.id, turn.is_group, turns)
     elif turn.kind == "outbound":
         turn.reply = withheld.text(tx, turn.channel_id, turn.message_id) or turn.reply
     return turn

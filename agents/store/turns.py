@@ -44,6 +44,14 @@ def store_memory(tx: Transaction, turn: TurnRow, trace: str, memory: bytes | Non
     return _remember(tx, turn, memory, rows)
 
 
+def store_context(tx: Transaction, turn: TurnRow, trace: str) -> None:
+    """Of a turn that was stopped while its agent was at work, since it may become history."""
+    tx.execute(
+        f"UPDATE agents_turn SET {_CONTEXT}, files = ?, trace = trace || ? WHERE {_OURS}",
+        *(turn.context, turn.files, trace, turn.id, turn.holder),
+    )
+
+
 def _remember(
     tx: Transaction, turn: TurnRow, memory: bytes | None, rows: list[tuple[bool]]
 ) -> bool:

@@ -143,7 +143,7 @@ def _queue_again(turn: Turn, by: str, delayed_until: float | None = None) -> int
     if old.undelivered or turn.kind == Turn.Kind.OUTBOUND:
         sent = old.sent if old.undelivered else 0
         status, reply, delayed_until = Status.SENDING, turn.reply, None
-        progress = Progress(sent, old.preview, old.native, skip=old.skip)
+        progress = Progress(sent, old.preview, old.native, skip=old.skip, seen=old.seen)
     else:
         status, reply, progress = Status.QUEUED, "", Progress(delay=Delay(time.time()))
     return Turn.objects.filter(id=turn.id, status=turn.status).move(

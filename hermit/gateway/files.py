@@ -5,6 +5,7 @@ import io
 import itertools
 import time
 from collections.abc import AsyncGenerator, Awaitable, Callable, Iterator, Sequence
+from dataclasses import dataclass
 from functools import lru_cache, partial
 from pathlib import Path
 from typing import IO, TypeVar
@@ -13,8 +14,8 @@ from django.conf import settings
 from django.core.files import File as StorageFile
 from django.core.files.storage import default_storage
 
-from agents.progress import StoredFile
-from agents.store import outcomes
+from agents.progress import StoredFile, as_json
+from agents.store import history, outcomes
 from hermit import disk
 from hermit.gateway.backoff import backoff
 from hermit.gateway.claim import Claim, Expired
@@ -34,6 +35,29 @@ CHUNKS_PER_PASS = 2
 SMALL_BYTES = 256 << 10
 
 
+class Gone(Exception):
+    """An earlier turn was erased, or is no longer history."""
+
+
+@dataclass(slots=True)
+class Earlier:
+    """An ended turn, whose files the claimed one fetches. They go when it goes."""
+
+    claim: Claim
+    id: int
+    files: list[StoredFile]
+
+    async def save(self, context: str = "") -> None:
+        turn, listed = self.claim.turn, as_json(self.files)
+        values = (self.id, listed, context, turn.id, turn.holder)
+        if not await self.claim.read(history.store_files, *values):
+            raise Gone
+
+
+Owner = Claim | Earlier
+"""The turn that lists a file."""
+
+
 class _LeavingRoom(StorageFile):  # type: ignore[type-arg]
     """A store on the disk writes chunk by chunk. Asking before each counts all other writers."""
 
@@ -45,26 +69,31 @@ class _LeavingRoom(StorageFile):  # type: ignore[type-arg]
             yield chunk
 
 
-def received(stored: StoredFile, read: Callable[[], Awaitable[bytes]]) -> ReceivedFile:
+def received(
+    stored: StoredFile, read: Callable[[], Awaitable[bytes]], earlier: bool = False
+) -> ReceivedFile:
     return ReceivedFile(
         name=stored["name"],
         media_type=stored["media_type"],
         size=stored["size"],
         read=read,
-        chunks=partial(_chunks, stored["path"]),
+        chunks=partial(chunks, stored["path"]),
+        earlier=earlier,
     )
 
 
+def content(path: str) -> bytes:
+    """It blocks."""
+    with default_storage.open(path) as file:
+        data: bytes = file.read()
+        return data
+
+
 async def read(path: str) -> bytes:
-    def whole() -> bytes:
-        with default_storage.open(path) as file:
-            data: bytes = file.read()
-            return data
-
-    return await run_file_io(whole)
+    return await run_file_io(content, path)
 
 
-async def _chunks(path: str) -> AsyncGenerator[bytes, None]:
+async def chunks(path: str) -> AsyncGenerator[bytes, None]:
     with await run_file_io(default_storage.open, path) as file:
         while chunk := await run_file_io(file.read, CHUNK_BYTES):
             yield chunk
@@ -114,39 +143,51 @@ async def keep_outgoing(claim: Claim, files: Sequence[File]) -> None:
         return keep(claim, slot, name, file.media_type, io.BytesIO(file.data))
 
     for earlier in [file for file in claim.files if file["outgoing"]]:
-        await with_retries(claim, partial(_discard, claim, earlier["path"]))
+        await with_retries(claim, partial(discard, claim, earlier["path"]))
     for number, file in enumerate(files):
         await with_retries(claim, partial(keep_one, f"out-{number}", file))
 
 
 async def discard_incoming(claim: Claim) -> None:
     for earlier in [file for file in claim.files if not file["outgoing"]]:
-        await with_retries(claim, partial(_discard, claim, earlier["path"]))
+        await with_retries(claim, partial(discard, claim, earlier["path"]))
 
 
-async def kept_before(claim: Claim, slot: str, name: str) -> StoredFile | None:
-    """What an earlier start of this turn stored, if it is whole."""
-    path = _path(claim, slot)
+async def is_whole(file: StoredFile) -> bool:
+    def look(path: str) -> bool:
+        return default_storage.exists(path) and default_storage.size(path) == file["size"]
 
-    def is_whole(size: int) -> bool:
-        return default_storage.exists(path) and default_storage.size(path) == size
+    return await run_file_io(look, file["path"])
 
-    for file in claim.files:
-        if (file["path"], file["name"]) == (path, name):
-            return file if await run_file_io(is_whole, file["size"]) else None
+
+async def kept_before(owner: Owner, slot: str, name: str) -> StoredFile | None:
+    """What an earlier start stored, if it is whole."""
+    for file in owner.files:
+        if (file["path"], file["name"]) == (_path(owner, slot), name):
+            return file if await is_whole(file) else None
     return None
 
 
 async def keep(
-    claim: Claim, slot: str, name: str, media_type: str, content: IO[bytes]
+    owner: Owner,
+    slot: str,
+    name: str,
+    media_type: str,
+    content: IO[bytes],
+    digest: str = "",
+    quoted_from: str | None = None,
 ) -> StoredFile:
-    path, size = _path(claim, slot), content.seek(0, io.SEEK_END)
+    path, size = _path(owner, slot), content.seek(0, io.SEEK_END)
     stored = StoredFile(
         name=name, media_type=media_type, size=size, path=path, outgoing=slot.startswith("out")
     )
-    claim.files = [*(file for file in claim.files if file["path"] != path), stored]
+    if digest:
+        stored["digest"] = digest
+    if quoted_from is not None:
+        stored["quoted_from"] = quoted_from
+    owner.files = [*(file for file in owner.files if file["path"] != path), stored]
     # A thread cannot be cancelled, so what must follow the write goes on even if the turn stops.
-    writing = asyncio.ensure_future(_write(claim, path, content))
+    writing = asyncio.ensure_future(_write(owner, path, content))
     try:
         await asyncio.shield(writing)
     except asyncio.CancelledError:
@@ -155,29 +196,33 @@ async def keep(
     return stored
 
 
-def _path(claim: Claim, slot: str) -> str:
+def _path(owner: Owner, slot: str) -> str:
     """It holds nothing that a sender chose, and a turn that runs again reuses it."""
-    return f"{claim.turn.channel_id}/{claim.turn.id}-{slot}"
+    if isinstance(owner, Earlier):
+        return f"{owner.claim.turn.channel_id}/{owner.id}-{slot}"
+    return f"{owner.turn.channel_id}/{owner.turn.id}-{slot}"
 
 
-async def _write(claim: Claim, path: str, content: IO[bytes]) -> None:
+async def _write(owner: Owner, path: str, content: IO[bytes]) -> None:
     def save() -> None:
         default_storage.delete(path)
         if (saved := default_storage.save(path, _LeavingRoom(content))) != path:
             default_storage.delete(saved)  # another start of this turn has just written it
 
-    await claim.save()
+    await owner.save()
     try:
         await run_file_io(save)
+        if isinstance(owner, Earlier):
+            await owner.save()  # again, since erasure or retention may have come between
     except Exception:
-        await _discard(claim, path)
-        await claim.save()
+        await discard(owner, path)
+        await owner.save()
         raise
-    if await claim.read(outcomes.of_turn, claim.turn.id) is None:
-        await _discard(claim, path)  # the turn was erased meanwhile
+    if isinstance(owner, Claim) and await owner.read(outcomes.of_turn, owner.turn.id) is None:
+        await discard(owner, path)  # the turn was erased meanwhile
         raise ClaimLost
 
 
-async def _discard(claim: Claim, path: str) -> None:
+async def discard(owner: Owner, path: str) -> None:
     await run_file_io(default_storage.delete, path)
-    claim.files = [file for file in claim.files if file["path"] != path]
+    owner.files = [file for file in owner.files if file["path"] != path]

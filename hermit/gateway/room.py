@@ -45,10 +45,10 @@ class Room:
         finally:
             budget.give_back(share)
 
-    def offer(self, stored: StoredFile) -> ReceivedFile:
+    def offer(self, stored: StoredFile, earlier: bool = False) -> ReceivedFile:
         """An agent that reads one file whole takes room for all, so that it waits only once."""
         self._offered += stored["size"]
-        return files.received(stored, partial(self._read, stored["path"]))
+        return files.received(stored, partial(self._read, stored["path"]), earlier)
 
     async def _read(self, path: str) -> bytes:
         if self._offered and not self._agents_share:

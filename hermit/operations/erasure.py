@@ -4,10 +4,13 @@ import asyncio
 import time
 from typing import Any
 
+import orjson
+from django.core.files.storage import default_storage
 from django.db import connection, transaction
-from django.db.models import QuerySet
+from django.db.models import Q, QuerySet
 
 from agents.models import Conversation, Sender, Turn
+from agents.progress import as_json
 from agents.states import Status
 from agents.store import outcomes
 from agents.store.stops import Sends
@@ -27,6 +30,9 @@ STOP_SECONDS = 5.0
 REST_SECONDS = 0.005
 BATCH = 200
 MERGE_PAGES = 100
+_MAY_STORE_CONTEXT = Q(status=Status.RUNNING) | Q(
+    status=Status.STOPPED, holder__isnull=False, context=""
+)
 
 
 def erase(sender: Sender) -> int:
@@ -79,10 +85,30 @@ def _leave_shared_chats(sender: Sender, chats: QuerySet[Conversation]) -> int:
         chat.filter(is_group=False, title__in=names).update(title="")
         chat.filter(speaker=user_id).update(speaker="*")
         count += _stop_and_erase(here.filter(sender_id=user_id))
-        here.filter(status=Status.RUNNING).update(context=ERASED_CONTEXT)
+        here.filter(_MAY_STORE_CONTEXT).update(context=ERASED_CONTEXT)
         remarks.remove(here)  # again, for a turn that was running the first time
         chat.update(memory=None)
+    answered_in = turns.filter(conversation__in=spoke_in)
+    _erase_copies(answered_in, sender.channel.account_id)
+    _erase_copies(turns, user_id)
     return count
+
+
+def _erase_copies(turns: QuerySet[Turn], author: str) -> None:
+    """Of the author's files, which other people's turns keep because they quoted them."""
+    mark = f'"quoted_from":{orjson.dumps(author).decode()}'
+    keeping = turns.filter(files__contains=mark)
+    _stop(keeping, "It quotes a file that was erased.")
+    for turn_id in list(keeping.values_list("id", flat=True)):
+        with transaction.atomic():
+            for turn in Turn.objects.filter(id=turn_id).select_for_update():
+                stored = turn.stored_files
+                theirs = [file for file in stored if file.get("quoted_from") == author]
+                for file in theirs:
+                    default_storage.delete(file["path"])
+                rest = as_json([file for file in stored if file not in theirs])
+                Turn.objects.filter(id=turn_id).update(files=rest)
+                Conversation.objects.filter(id=turn.conversation_id).update(memory=None)
 
 
 class _QuotedRemarks:
@@ -136,14 +162,23 @@ class _QuotedRemarks:
 
 
 def _stop_and_erase(turns: QuerySet[Turn]) -> int:
+    async def resume(gateway: Gateway) -> None:
+        gateway.scheduler.sweep_soon()
+
+    stopped = _stop(turns, "Its sender's data was erased.")
+    count = erase_turns(turns)
+    if stopped:
+        runtime.call(resume)
+    return count
+
+
+def _stop(turns: QuerySet[Turn], reason: str) -> bool:
     """An agent at work would store files and memory after the erasure, so it is stopped first."""
     pending = list(turns.filter(pending=True).values_list("id", "conversation"))
 
     async def stop(gateway: Gateway) -> None:
         for turn_id, chat_id in pending:
-            await gateway.scheduler.stop(
-                chat_id, "Its sender's data was erased.", only=turn_id, sends=Sends.ALL
-            )
+            await gateway.scheduler.stop(chat_id, reason, only=turn_id, sends=Sends.ALL)
         deadline = time.monotonic() + STOP_SECONDS
         for turn_id, _ in pending:
             while time.monotonic() < deadline:
@@ -152,15 +187,9 @@ def _stop_and_erase(turns: QuerySet[Turn]) -> int:
                     break
                 await asyncio.sleep(0.05)
 
-    async def resume(gateway: Gateway) -> None:
-        gateway.scheduler.sweep_soon()
-
     if pending:
         runtime.call(stop)
-    count = erase_turns(turns)
-    if pending:
-        runtime.call(resume)
-    return count
+    return bool(pending)
 
 
 def _compact_search() -> None:

@@ -12,7 +12,7 @@ from agents.writes import in_folder
 from hermit.accounts.models import AuditEvent
 
 BATCH = 200
-_NAME = re.compile(r"([0-9]{1,18})-(?:in|out)-[0-9]+(?:_[A-Za-z0-9]{7})?")
+_NAME = re.compile(r"([0-9]{1,18})-(?:in|out|quote)-[0-9]+(?:_[A-Za-z0-9]{7})?")
 
 
 def sweep() -> Iterator[int]:

@@ -11,12 +11,6 @@ from hermit.sdk.http import Http
 from hermit.sdk.messages import Group, Sender
 
 
-@dataclass(frozen=True, slots=True)
-class HistoryEntry:
-    role: Literal["user", "assistant"]
-    text: str
-
-
 @dataclass(frozen=True, slots=True, kw_only=True)
 class ReceivedFile:
     name: str
@@ -26,6 +20,16 @@ class ReceivedFile:
     """Gives it whole. It may wait for memory, which the turn's time limit does not count."""
     chunks: Callable[[], AsyncGenerator[bytes, None]] | None = None
     """Gives it bit by bit, and never waits for memory. Hermit always sets it."""
+    earlier: bool = False
+    """It came with another message than the one to be answered."""
+
+
+@dataclass(frozen=True, slots=True)
+class HistoryEntry:
+    role: Literal["user", "assistant"]
+    text: str
+    files: Sequence[ReceivedFile] = field(default=(), compare=False, repr=False)
+    """Those of a user's entry that are still in view."""
 
 
 async def _keep_nothing(notice: str) -> None:
@@ -53,6 +57,7 @@ class AgentRequest:
     unseen: Sequence[HistoryEntry] = ()
     """The end of `history` that the agent took no part in, for one that keeps its own history."""
     files: Sequence[ReceivedFile] = ()
+    """Of all that `text` holds: the message, what it quotes, and what came since the last reply."""
     sender: Sender | None = None
     sent_at: float | None = None
     """In Unix seconds: by the platform's clock, or else when Hermit received it."""
@@ -108,5 +113,9 @@ class AgentBackend:
     description: str = ""
     accepts: Callable[[Any, str], bool] | None = None
     """Whether, under this config, it takes files of a media type. With none, it takes no files."""
+    reads_documents: Callable[[Any], bool] | None = None
+    """Whether a document that it does not accept is given to it as text. With none, it is."""
+    keeps_history: Callable[[Any, Mapping[str, Any]], bool] | None = None
+    """Given the config and the memory: whether it still has its files, and needs none again."""
     discover: Callable[[Mapping[str, Any], Http], Awaitable[Discovery]] | None = None
     """Gets the form's values so far, which may be incomplete."""

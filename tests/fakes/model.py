@@ -196,6 +196,8 @@ class FakeModel(FakeServer):
                 if part["type"] == "input_audio":
                     if part["input_audio"]["format"] not in ("wav", "mp3"):
                         return "Invalid audio format."
+                elif part["type"] == "file":
+                    return "Unsupported content type: file."
                 elif part["type"] != "text" and not re.match(
                     r"data:image/(png|jpeg|gif|webp);base64,.", part["image_url"]["url"]
                 ):

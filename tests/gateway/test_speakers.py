@@ -2,7 +2,7 @@
 
 import pytest
 
-from hermit.gateway.turns.prompt import QUOTE_CHARACTERS
+from hermit.gateway.turns.remarks import QUOTE_CHARACTERS
 from hermit.gateway.turns.speakers import BOT_LEFT_OUT
 from hermit.sdk import Group, Remark, Sender
 

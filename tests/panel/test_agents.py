@@ -1,7 +1,7 @@
 import pytest
 from playwright.async_api import expect
 
-from agents.models import Agent
+from agents.models import Agent, Conversation, Turn
 from hermit.sdk import Failed, Finding, Thinking
 from tests.fakes.model import FakeModel
 from tests.support.browser import PHONE, operator, press
@@ -213,3 +213,30 @@ async def test_joining_is_switched_off_and_on(page, hermit):
         await press(page, "Save")
         await expect(page).to_have_url(f"{hermit.url}/agents/bot")
         assert Agent.objects.get().join_messages is wanted
+
+
+async def test_the_history_s_size_and_the_quiet_time(page, hermit, chat, model):
+    await hermit.add_agent(backend="openai", config=model.config)
+    await hermit.add_channel("chat")
+    await page.goto("/agents/bot/edit")
+    await page.locator("summary", has_text="Conversation").click()
+    await field(page, "historyTurns").fill("501")
+    await field(page, "freshAfterMinutes").fill("30")
+    await press(page, "Save")
+    await expect(field(page, "historyTurns")).to_have_attribute("aria-invalid", "true")
+    await field(page, "historyTurns").fill("1")
+    await press(page, "Save")
+    await expect(page).to_have_url(f"{hermit.url}/agents/bot")
+    for text in "abc":
+        await chat.say(text)
+    await hermit.finished(3)
+    assert [each["content"] for each in model.requests[-1]["messages"][1:]] == [
+        "b",
+        "You said: b",
+        "c",
+    ]
+    Conversation.objects.update(last_at=1)
+    Turn.objects.update(finished_at=1)
+    await chat.say("d")
+    await hermit.finished(4)
+    assert [each["content"] for each in model.requests[-1]["messages"][1:]] == ["d"]

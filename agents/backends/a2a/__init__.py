@@ -2,7 +2,13 @@
 
 from pydantic import Field
 
-from agents.backends.fields import FileTypes, HeaderName, OptionalKey, accepts_file_types
+from agents.backends.fields import (
+    FileTypes,
+    HeaderName,
+    OptionalKey,
+    accepts_file_types,
+    takes_any_files,
+)
 from agents.backends.lazy import Lazy
 from hermit.sdk import AgentBackend, Config, Url, advanced
 
@@ -27,5 +33,7 @@ backend = AgentBackend(
     config_model=A2AConfig,
     run=Lazy("agents.backends.a2a.client").run,
     accepts=accepts_file_types,
+    reads_documents=takes_any_files,
+    keeps_history=lambda config, memory: bool(memory.get("context")),
     discover=Lazy("agents.backends.a2a.card").discover,
 )

@@ -38,7 +38,7 @@ async def discover(values: Mapping[str, Any], http: Http) -> Discovery:
     card = await _fetch(URL(values["url"]), headers, http)
     modes = [*card.default_input_modes, *(m for skill in card.skills for m in skill.input_modes)]
     types = dict.fromkeys(mode.partition(";")[0] for mode in modes if "/" in mode)
-    found = {"file_types": ", ".join(types)}
+    found = {"file_types": ", ".join(types) or "text/plain"}  # documents then go as text
     for scheme in card.security_schemes.values():
         if scheme.api_key_security_scheme.location == "header":
             found["api_key_header"] = scheme.api_key_security_scheme.name

@@ -140,7 +140,7 @@ def _if_waiting(task: Task | None) -> Task | None:
 async def _parts(request: AgentRequest) -> list[Part]:
     missed = [f"[Meanwhile, the {entry.role} wrote: {entry.text}]" for entry in request.unseen]
     parts = [Part(text="\n".join([*missed, request.text]))]
-    for file in request.files:
+    for file in (*(file for entry in request.unseen for file in entry.files), *request.files):
         parts.append(Part(raw=await file.read(), filename=file.name, media_type=file.media_type))
     return parts
 

@@ -1,8 +1,17 @@
 """An agent that speaks AG-UI."""
 
+from collections.abc import Mapping
+from typing import Any
+
 from pydantic import Field
 
-from agents.backends.fields import FileTypes, KeepsHistory, OptionalKey, accepts_file_types
+from agents.backends.fields import (
+    FileTypes,
+    KeepsHistory,
+    OptionalKey,
+    accepts_file_types,
+    takes_any_files,
+)
 from agents.backends.lazy import Lazy
 from hermit.sdk import AgentBackend, Config, Url
 
@@ -18,6 +27,12 @@ class AgUiConfig(Config):
     keeps_history: KeepsHistory = False
 
 
+def _keeps_history(config: AgUiConfig, memory: Mapping[str, Any]) -> bool:
+    return (config.keeps_history or bool(memory.get("langgraph"))) and not memory.get(
+        "thread_is_new"
+    )
+
+
 backend = AgentBackend(
     key="ag-ui",
     display_name="AG-UI",
@@ -25,4 +40,6 @@ backend = AgentBackend(
     config_model=AgUiConfig,
     run=Lazy("agents.backends.ag_ui.client").run,
     accepts=accepts_file_types,
+    reads_documents=takes_any_files,
+    keeps_history=_keeps_history,
 )

@@ -4,13 +4,14 @@ A server that stores its threads merges by id, and takes a message with any othe
 """
 
 from collections import Counter, defaultdict
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from typing import Any, NamedTuple
 
 from ag_ui import core
 
-from agents.backends.conversation import opaque_id
-from hermit.sdk import AgentRequest, HistoryEntry
+from agents.backends.conversation import base64_of, opaque_id
+from hermit.documents import layout
+from hermit.sdk import AgentRequest, HistoryEntry, ReceivedFile
 
 
 class _Exchange(NamedTuple):
@@ -20,7 +21,7 @@ class _Exchange(NamedTuple):
     digest: str
     """Of the user's text, by which it is found in the history."""
     question_id: str | None
-    """None if the server did not get just that text, but files with it, or a resume."""
+    """None if the server got a resume in place of that text."""
     answer_id: str | None
     """None if the reply was all in Hermit's words."""
 
@@ -38,7 +39,7 @@ def remember(request: AgentRequest, sent_as_text: bool, answer_id: str | None) -
     request.memory["exchanges"] = [list(each) for each in known[-len(request.history) - 1 :]]
 
 
-def whole(request: AgentRequest) -> list[Any]:
+async def whole(request: AgentRequest) -> list[Any]:
     """All of the history, but for what a LangGraph thread already holds in another form."""
     by_digest = defaultdict[str, list[_Exchange]](list)
     for exchange in _exchanges(request):
@@ -52,28 +53,43 @@ def whole(request: AgentRequest) -> list[Any]:
             if position + 1 < seen:
                 ids[position + 1] = exchange.answer_id
     messages = []
-    for position, message in enumerate(_identified(request.history, request.session)):
-        if known := ids.get(position):
-            message.id = known
-        elif position in ids and request.memory.get("langgraph"):
-            continue
-        messages.append(message)
+    for position, (entry, id) in enumerate(_identified(request.history, request.session)):
+        if position in ids and request.memory.get("langgraph"):
+            has_files = entry.files or layout.without_files(entry.text) != entry.text
+            if has_files or not ids[position]:
+                continue
+        messages.append(await _message(entry, ids.get(position) or id))
     return messages
 
 
-def unseen(request: AgentRequest) -> list[Any]:
-    return _identified(request.unseen, request.turn_id)
+async def unseen(request: AgentRequest) -> list[Any]:
+    return [await _message(*each) for each in _identified(request.unseen, request.turn_id)]
 
 
-def _identified(entries: Sequence[HistoryEntry], scope: str) -> list[Any]:
+async def content(text: str, files: Sequence[ReceivedFile]) -> Any:
+    if not files:
+        return text
+    parts: list[Any] = [core.TextPart(text=text)]
+    kinds = {"image": core.ImagePart, "audio": core.AudioPart, "video": core.VideoPart}
+    for file in files:
+        part = kinds.get(file.media_type.partition("/")[0], core.DocumentPart)
+        source = core.DataSource(value=await base64_of(file), mime_type=file.media_type)
+        parts.append(part(source=source, metadata={"filename": file.name}))
+    return parts
+
+
+async def _message(entry: HistoryEntry, id: str) -> Any:
+    kind = core.UserMessage if entry.role == "user" else core.AssistantMessage
+    return kind(id=id, content=await content(entry.text, entry.files))
+
+
+def _identified(entries: Sequence[HistoryEntry], scope: str) -> Iterator[tuple[HistoryEntry, str]]:
     """With ids that stay the same when an entry is sent again."""
-    messages: list[Any] = []
     repeats = Counter[HistoryEntry]()
     for entry in entries:
-        repeats[entry] += 1
-        kind = core.UserMessage if entry.role == "user" else core.AssistantMessage
-        messages.append(kind(id=opaque_id(scope, entry, repeats[entry]), content=entry.text))
-    return messages
+        lasting = HistoryEntry(entry.role, layout.without_files(entry.text))
+        repeats[lasting] += 1
+        yield entry, opaque_id(scope, lasting, repeats[lasting])
 
 
 def _exchanges(request: AgentRequest) -> list[_Exchange]:
@@ -81,4 +97,4 @@ def _exchanges(request: AgentRequest) -> list[_Exchange]:
 
 
 def _digest(request: AgentRequest, text: str) -> str:
-    return opaque_id(request.session, text)
+    return opaque_id(request.session, layout.without_files(text))

@@ -14,7 +14,8 @@ from agents.backends.fields import (
     GivesContext,
     Instructions,
     OptionalKey,
-    accepts_file_types,
+    model_accepts,
+    takes_any_files,
 )
 from agents.backends.lazy import Lazy
 from agents.backends.openai import DEFAULT_URL, PICTURES, ApiUrl, model_names
@@ -103,6 +104,7 @@ backend = AgentBackend(
     description="No agent yet? An OpenAI, Anthropic or Gemini model, with MCP tools.",
     config_model=AssistantConfig,
     run=Lazy("agents.backends.assistant.client").run,
-    accepts=accepts_file_types,
+    accepts=model_accepts,
+    reads_documents=takes_any_files,
     discover=discover,
 )

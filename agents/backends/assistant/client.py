@@ -2,7 +2,7 @@
 
 import asyncio
 from collections import deque
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from functools import lru_cache, partial
 from typing import Any
 
@@ -26,6 +26,7 @@ from hermit.sdk import (
     Failed,
     File,
     Http,
+    ReceivedFile,
     Refused,
     RetryLater,
     Text,
@@ -51,14 +52,12 @@ async def _run(
 ) -> AgentEvents:
     await imported(models.MODULES[config.provider])
     agent, reply = await asyncio.to_thread(_agent, config, http), _Reply()
-    prompt: list[messages.UserContent] = [request.text]
-    for file in request.files:
-        prompt.append(messages.BinaryContent(await file.read(), media_type=file.media_type))
+    history, prompt = await _history(request), await _content(request.text, request.files)
     try:
         async with agent.run_stream_events(
-            prompt if request.files else request.text,
+            prompt,
             instructions=system or None,
-            message_history=_history(request),
+            message_history=history,
             toolsets=_toolsets(config, http),
             usage_limits=UsageLimits(request_limit=config.max_steps),
         ) as updates:
@@ -102,13 +101,18 @@ async def _check_access(response: httpx2.Response) -> None:
         raise Refused(wire.refusal(response.status_code, response.headers, "", who).details)
 
 
-def _history(request: AgentRequest) -> list[messages.ModelMessage]:
+async def _history(request: AgentRequest) -> list[messages.ModelMessage]:
     return [
-        messages.ModelRequest([messages.UserPromptPart(entry.text)])
+        messages.ModelRequest([messages.UserPromptPart(await _content(entry.text, entry.files))])
         if entry.role == "user"
         else messages.ModelResponse([messages.TextPart(entry.text)])
         for entry in conversation.user_first(request.history)
     ]
+
+
+async def _content(text: str, files: Sequence[ReceivedFile]) -> str | list[messages.UserContent]:
+    parts = [messages.BinaryContent(await it.read(), media_type=it.media_type) for it in files]
+    return [text, *parts] if parts else text
 
 
 class _Reply:
@@ -168,5 +172,5 @@ def _failure(error: Exception) -> Failed:
     if "Model token limit" in str(error):
         return conversation.NO_ROOM
     if "output retries" in str(error):
-        return Failed("The model's answer was empty.")
+        return conversation.EMPTY_TWICE
     return Failed(f"The assistant failed: {wire.quote(error) or type(error).__name__}")

@@ -159,7 +159,8 @@ def _envelope(message: Message, collected: bool, awaited: bool) -> Envelope:
     group, quoted = message.group, message.quoted
     if quoted:
         by = quoted.sender
-        quoted = Remark(Sender(as_key(by.id), one_line(by.name), by.is_bot), storable(quoted.text))
+        by = Sender(as_key(by.id), one_line(by.name), by.is_bot)
+        quoted = Remark(by, storable(quoted.text), quoted.attachments)
     return Envelope(
         dict(message.address),
         group and Group(as_key(group.id), one_line(group.name)),
@@ -215,7 +216,8 @@ def _store_message(
     tx: Transaction, agent: Agent, arrival: Arrival, message: Message, collected: bool
 ) -> Receipt:
     is_bot = message.sender and message.sender.is_bot
-    chat = arrivals.enter_conversation(tx, arrival, "" if is_bot else arrival.sender_id)
+    speaker = "" if is_bot else arrival.sender_id
+    chat = arrivals.enter_conversation(tx, arrival, speaker, agent.fresh_after_minutes)
     decision = access.decide(tx, agent, message, arrival, chat)
     command = access.command_in(arrival.text) if decision.kind == "command" else ""
     if collected and decision.status == QUEUED and arrivals.is_busy(tx, chat.id):
@@ -243,5 +245,5 @@ def _store_message(
 
 
 def _store_outbound(tx: Transaction, agent: Agent, arrival: Arrival, decision: Decision) -> Receipt:
-    chat = arrivals.enter_conversation(tx, arrival, "")
+    chat = arrivals.enter_conversation(tx, arrival, "", agent.fresh_after_minutes)
     return Receipt(arrivals.insert_turn(tx, arrival, chat, decision), chat.id, True, decision)

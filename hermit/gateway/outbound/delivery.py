@@ -61,9 +61,16 @@ class Delivery:
             if index < len(parts):
                 ref = await self._put(what, claim.outgoing(parts[index], index), _send)
                 progress.refs += [as_key(ref)] if ref else []
+                self._mark_seen(parts[index])
             else:
                 await send_file(claim, what, attached[index - len(parts)], index)
             progress.sent = index + 1
+
+    def _mark_seen(self, part: Part) -> None:
+        """Within a few characters, if it reopens a block that the last part left."""
+        seen = max(self._progress.seen, self._progress.skip)
+        start = self._claim.turn.reply.find(part.source[:20], seen, seen + 100)
+        self._progress.seen = max(start, seen) + len(part.source)
 
     async def _parts(self) -> list[Part]:
         _, handle = await self._claim.channel()
@@ -88,6 +95,7 @@ class Delivery:
                 await self._put("The preview's final text", claim.outgoing(part), way)
                 progress.refs.append(as_key(progress.preview))
                 progress.preview, progress.sent = "", 1
+                self._mark_seen(part)
                 return
         if progress.native and self._shown and claim.turn.reply.strip().startswith(self._shown):
             progress.skip = len(self._shown)

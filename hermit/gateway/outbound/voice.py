@@ -57,7 +57,7 @@ def is_due(claim: Claim) -> bool:
     audio = [file for file in claim.files if file["media_type"].startswith("audio/")]
     return (
         claim.turn.status == SENDING
-        and bool(audio)
+        and any("quoted_from" not in file for file in audio)
         and not any(file["outgoing"] and not is_voice(file) for file in audio)
     )
 

@@ -22,6 +22,7 @@ MAX_FILE_BYTES = 100 << 20
 MAX_EVENTS = 1_000_000
 MAX_TRACED_STEPS = 100
 _EVENTS_BETWEEN_PAUSES = 256
+_LIGHTER = "Earlier files, and questions that failed, are left out."
 _EVENT_TYPES = get_args(AgentEvent)
 
 
@@ -35,6 +36,7 @@ class AgentCall:
         note: Callable[[str, str], None],
         watcher: Callable[[AgentEvent], None] | None = None,
     ) -> None:
+        self.is_lighter = False
         self._http = http
         self._note = note
         self._agent = agent
@@ -47,13 +49,25 @@ class AgentCall:
         self._checked_length = MAX_ANSWER
         answer.inline_pictures = watcher is not None
 
-    async def ask(self, attempts: Attempts) -> None:
-        """Sets the answer's `end`. Only an attempt that has said and done nothing is repeated."""
-        while isinstance(end := await self.attempt(attempts), Failed):
-            if self._acted or not await attempts.may_repeat(end):
+    async def ask(
+        self, attempts: Attempts, lighter: Callable[[Failed], AgentRequest | None] | None
+    ) -> None:
+        """Sets the answer's `end`. Only an attempt that has said and done nothing is repeated.
+
+        The last one is `lighter`, in case something from an earlier message is the cause.
+        """
+        while isinstance(end := await self.attempt(attempts), Failed) and not self._acted:
+            if await attempts.may_repeat(end):
+                self._take(Retrying(describe(end.details)))
+                await attempts.wait(end)
+                continue
+            may_change = attempts.may_be_its_own(end) and not (
+                self.is_lighter or self._answer.notice
+            )
+            if not (may_change and lighter and (request := lighter(end))):
                 break
-            self._take(Retrying(describe(end.details)))
-            await attempts.wait(end)
+            self._take(Retrying(f"{_LIGHTER} {describe(end.details)}"))
+            self._request, self.is_lighter = request, True
         self._answer.end, self._answer.memory = end, self._request.memory
         if isinstance(end, Failed):
             self._note("agent_failed", describe(end.details))

@@ -6,6 +6,7 @@ import time
 from typing import Any
 
 from agents import wording
+from agents.store import history
 from hermit.gateway.answer import Answer
 from hermit.gateway.bus import session_topic
 from hermit.gateway.channels.pool import RunningAgent
@@ -94,10 +95,13 @@ class Asking:
                 if agent.backend is None:
                     raise Refused(f"The agent cannot start: {agent.error}")
                 with Room(claim, self._deadline) as room:
-                    request = await prompt.prepare(claim, agent, answer, http, room)
+                    asked = await prompt.prepare(claim, agent, answer, http, room)
                     claim.progress.asked = True
                     watcher = self._pass_on if self.collected else None
-                    await AgentCall(agent, request, answer, http, claim.note, watcher).ask(attempts)
+                    call = AgentCall(agent, asked.request, answer, http, claim.note, watcher)
+                    await call.ask(attempts, asked.lighter)
+            if asked.blames_failed(answer.end, call.is_lighter):
+                await claim.read(history.leave_out, asked.failed)
         except TimeoutError:
             answer.end = Failed(f"The agent did not finish within {seconds} s.", retryable=True)
         except prompt.NothingToAsk as cause:

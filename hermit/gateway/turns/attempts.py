@@ -103,6 +103,10 @@ class Attempts:
             and not (failure.unavailable and self._known.is_down(self._agent.id))
         )
 
+    def may_be_its_own(self, failure: Failed) -> bool:
+        """Whether what this turn sent may be the cause."""
+        return not (failure.unavailable or failure.retry_after) or self._alone_since is not None
+
     async def wait(self, failure: Failed) -> None:
         await asyncio.sleep(backoff(self._count, LONGEST_WAIT_ALONE, failure.retry_after))
         if failure.unavailable:

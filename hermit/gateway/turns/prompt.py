@@ -1,26 +1,36 @@
 """What the agent is asked: the message, what came with it, and the conversation so far."""
 
-import asyncio
-from collections.abc import Sequence
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import replace
 from functools import partial
+from typing import Any, NamedTuple
 
-from agents.states import ANSWERED
-from agents.store.history import Past, quoted
+from agents.store.claims import TurnRow
+from agents.store.history import Past
 from hermit.gateway.answer import Answer
 from hermit.gateway.channels.pool import RunningAgent
-from hermit.gateway.channels.running import RunningChannel
 from hermit.gateway.claim import Claim
 from hermit.gateway.room import Room
-from hermit.gateway.turns import downloads, memory, quotes, speakers
+from hermit.gateway.turns import earlier_files, history, memory, remarks
+from hermit.gateway.turns.downloads import Downloads
+from hermit.gateway.turns.history import Attached
 from hermit.logs import describe
-from hermit.sdk import AgentRequest, ChannelHandle, HistoryEntry, Http, ReceivedFile, Remark, Sender
+from hermit.sdk import AgentRequest, Completed, Failed, Http, Sender
 from hermit.text import literal, storable
 
-HISTORY_CHARACTERS = 48_000
-THREAD_REMARKS = 30
-THREAD_SECONDS = 10
-REMARK_CHARACTERS = 2000
-QUOTE_CHARACTERS = 8000
+
+class Prompt(NamedTuple):
+    request: AgentRequest
+    lighter: Callable[[Failed], AgentRequest | None] | None
+    """The same without earlier files and questions that failed, if those may be the cause."""
+    failed: list[int]
+    """The turns of those questions."""
+
+    def blames_failed(self, end: Completed | Failed | None, was_lighter: bool) -> bool:
+        """Whether they must leave the history, so that they fail no more turns."""
+        if was_lighter:
+            return bool(self.failed) and isinstance(end, Completed)
+        return bool(self.failed) and isinstance(end, Failed) and not history.is_passing(end)
 
 
 class NothingToAsk(Exception):
@@ -31,45 +41,36 @@ class NothingToAsk(Exception):
 
 async def prepare(
     claim: Claim, agent: RunningAgent, answer: Answer, http: Http, room: Room
-) -> AgentRequest:
+) -> Prompt:
     turn, envelope = claim.turn, claim.envelope
     channel, handle = await claim.channel()
-    context: list[str] = []
-    files: list[ReceivedFile] = []
-    for each in claim.envelopes:
-        if each.quoted_id and not each.quoted:
-            each.quoted = await _find_quoted(claim, channel, each.quoted_id)
-    has_quote = any(each.quoted for each in claim.envelopes)
-    unread = [envelope.unsupported] if envelope.unsupported else []
-    if envelope.attachments:
-        files, transcripts, unreadable = await downloads.fetch(claim, agent, handle, http, room)
-        context += transcripts
-        unread += unreadable
-    if not (turn.text.strip() or files or context):
+    downloads = Downloads(claim, agent, handle, http, room)
+    quotes = await remarks.quoted_in(claim, channel)
+    fetched = await downloads.fetch(claim, envelope.attachments)
+    if not (turn.text.strip() or fetched.files or fetched.transcripts):
+        unread = [envelope.unsupported] if envelope.unsupported else []
+        unread += [f"the file {name}" for name in fetched.unreadable]
         if unread:
             reason = f"The agent cannot read {', '.join(unread)}."
-            raise NothingToAsk(reason, _cannot_read(claim, [f.name for f in envelope.attachments]))
-        if not (envelope.group or has_quote):
+            raise NothingToAsk(reason, _cannot_read(claim, fetched.unreadable))
+        if not (envelope.group or quotes):
             raise NothingToAsk("The message is empty.")
-    context += [f"[Attached: {file.name}]" for file in files]
-    context += [f"[Also sent, but not readable here: {what}]" for what in unread]
-    if has_quote or envelope.thread:
-        context[:0] = await _said_before(claim, agent, channel, handle)
+    context, own = fetched.lines(envelope.unsupported), fetched.files
+    if quotes or envelope.thread:
+        lines, theirs = await remarks.before(downloads, channel, quotes)
+        context, own = lines + context, theirs + own
     turn.context = storable("\n".join(context))
 
-    history, unseen = _history(turn.past, turn.is_group)
-    text = _user_text(turn.sender_name, turn.context, turn.text, turn.is_group)
-    if history and history[-1].role == "user":
-        text = f"{history.pop().text}\n{text}"
     remembered = memory.load(turn)
+    past = history.recent(turn, agent.row.history_turns)
+    keeps = agent.backend and agent.backend.keeps_history
+    remembers = bool(keeps and keeps(agent.config, remembered))
+    view = await earlier_files.view(downloads, past, own, remembers)
     sender = Sender(turn.sender_id, turn.sender_name, False, **envelope.about_sender)
-    return AgentRequest(
+    request = AgentRequest(
         session=f"{turn.session}@{turn.channel_id}.{turn.conversation_id}.{turn.since}",
-        text=text,
         turn_id=claim.key("t"),
-        history=history,
-        unseen=history[unseen:],
-        files=files,
+        **_conversation(turn, view.past, view.earlier, view.own),
         sender=sender if turn.sender_id else None,
         sent_at=min(envelope.sent_at or turn.received_at, turn.received_at),
         group=envelope.group,
@@ -83,6 +84,20 @@ async def prepare(
         note=lambda text: claim.note("note", describe(text)),
         replies_to=partial(memory.replies_to, claim),
     )
+    unanswered = history.since_last_answer(view.past)
+    failed = [each.id for each in unanswered if history.has_failed(each)]
+    sent = unanswered if remembers else view.past
+    has_files = bool(view.names) and any(each.id in view.names for each in sent)
+    if not (failed or has_files):
+        return Prompt(request, None, failed)
+
+    def lighter(failure: Failed) -> AgentRequest | None:
+        if not (has_files or history.is_passing(failure)):
+            return None
+        rest = [each for each in view.past if each.id not in failed]
+        return replace(request, **_conversation(turn, rest, view.without_earlier(), view.own))
+
+    return Prompt(request, lighter, failed)
 
 
 def _cannot_read(claim: Claim, files: list[str]) -> str:
@@ -95,78 +110,11 @@ def _cannot_read(claim: Claim, files: list[str]) -> str:
     return "\n".join(said)
 
 
-def _user_text(name: str, context: str, text: str, in_group: bool) -> str:
-    said = f"{name or 'Someone'}: {_indented(text)}" if in_group else text
-    return f"{context}\n{said}".strip() if context else said
-
-
-def _indented(text: str) -> str:
-    """So that nobody can pass a line off as another speaker's."""
-    return "\n  ".join(text.splitlines())
-
-
-def _history(past: Sequence[Past], in_group: bool) -> tuple[list[HistoryEntry], int]:
-    """The entries, and the position from which the agent has not seen them."""
-    room, kept = HISTORY_CHARACTERS, []
-    for turn in past:
-        room -= len(turn.context) + len(turn.text) + len(turn.reply)
-        if room < 0:
-            break
-        kept.append(turn)
-    entries: list[HistoryEntry] = []
-    seen = 0
-    for kind, name, context, text, reply, status in reversed(kept):
-        if text or context:
-            said = _user_text(name, context, text, in_group)
-            if entries and entries[-1].role == "user":
-                said = f"{entries.pop().text}\n{said}"
-            entries.append(HistoryEntry("user", said))
-        if reply and status == ANSWERED:
-            if entries and entries[-1].role == "assistant":
-                reply = f"{entries.pop().text}\n\n{reply}"
-            entries.append(HistoryEntry("assistant", reply))
-            seen = len(entries) if kind == "message" else min(seen, len(entries) - 1)
-    return entries, seen
-
-
-async def _find_quoted(claim: Claim, channel: RunningChannel, quoted_id: str) -> Remark | None:
-    where = (claim.turn.channel_id, claim.turn.account, claim.turn.conversation_id)
-    found = await claim.read(quoted, *where, quoted_id)
-    if not (found and found[2]):
-        return None
-    sender_id, name, text = found
-    bot = Sender(channel.row.account_id, channel.row.account_name, is_bot=True)
-    return Remark(bot if sender_id is None else Sender(sender_id, name), text)
-
-
-async def _said_before(
-    claim: Claim, agent: RunningAgent, channel: RunningChannel, handle: ChannelHandle
-) -> list[str]:
-    turn, envelope = claim.turn, claim.envelope
-    remarks: list[tuple[str, Remark]] = []
-    joining = envelope.thread and not turn.since and not any(past.reply for past in turn.past)
-    if joining and handle.thread_history:
-        try:
-            async with asyncio.timeout(THREAD_SECONDS):
-                thread = list(await handle.thread_history(envelope.address))
-        except Exception as error:
-            claim.note("thread", f"Its earlier messages could not be read: {describe(error)}")
-        else:
-            known = {past.text for past in turn.past}
-            bounded = thread[:1] + thread[1:][-THREAD_REMARKS:]
-            remarks = [("Earlier in this thread", r) for r in bounded if r.text not in known]
-    for each in claim.envelopes:
-        if each.quoted and ("In reply to", each.quoted) not in remarks:
-            remarks.append(("In reply to", each.quoted))
-    if not remarks:
-        return []
-    passing = await quotes.passing(claim, [remark for _, remark in remarks])
-    heard, bot_left_out = await speakers.heard(claim, agent.row, channel.row.account_id, passing)
-    lines = [speakers.BOT_LEFT_OUT] if bot_left_out else []
-    for label, remark in remarks:
-        if remark in heard:
-            most = QUOTE_CHARACTERS if label == "In reply to" else REMARK_CHARACTERS
-            text = remark.text if len(remark.text) <= most else f"{remark.text[:most]}…"
-            name = " ".join(remark.sender.name.split()) or "Someone"
-            lines.append(f"[{label}: {name}: {_indented(text)}]")
-    return lines
+def _conversation(
+    turn: TurnRow, past: Sequence[Past], earlier: Mapping[int, Attached], own: Attached
+) -> dict[str, Any]:
+    entries, seen = history.entries(past, turn.is_group, earlier)
+    said = history.user_text(turn.sender_name, turn.context, turn.text, turn.is_group)
+    history.add_message(entries, said, own)
+    last = entries.pop()
+    return {"text": last.text, "files": [*last.files], "history": entries, "unseen": entries[seen:]}

@@ -98,22 +98,33 @@ def remove(context: str, unwanted: Callable[[bool, str, str], bool]) -> str:
     return _IN_CONTEXT.sub(kept, context)
 
 
-async def passing(claim: Claim, remarks: Sequence[Remark]) -> list[Remark]:
+async def _under_rules(claim: Claim, remarks: Sequence[Remark]) -> tuple[list[Remark], bool]:
+    """Those that a rule covers, and whether one covers the whole chat."""
     turn = claim.turn
     rules = set(await claim.read(withheld.rules, turn.channel_id))
     whole_chat = not turn.is_group and bool(
         rules & {of_chat(turn.session), of_person(turn.sender_id)}
     )
     bots = ANSWERS in rules or of_person(turn.sender_id) in rules
-
-    def may_be_ours(remark: Remark) -> bool:
-        return whole_chat or remark.sender.is_bot or remark.sender.id == turn.account
-
-    covered = [
+    return [
         remark
         for remark in remarks
-        if whole_chat or (bots and may_be_ours(remark)) or of_person(remark.sender.id) in rules
-    ]
+        if whole_chat or (bots and _is_bots(claim, remark)) or of_person(remark.sender.id) in rules
+    ], whole_chat
+
+
+def _is_bots(claim: Claim, remark: Remark) -> bool:
+    return remark.sender.is_bot or remark.sender.id == claim.turn.account
+
+
+async def uncovered(claim: Claim, remarks: Sequence[Remark]) -> list[Remark]:
+    covered, _ = await _under_rules(claim, remarks)
+    return [remark for remark in remarks if remark not in covered]
+
+
+async def passing(claim: Claim, remarks: Sequence[Remark]) -> list[Remark]:
+    turn = claim.turn
+    covered, whole_chat = await _under_rules(claim, remarks)
     if not covered:
         return list(remarks)
     rows = await claim.read(
@@ -124,7 +135,7 @@ async def passing(claim: Claim, remarks: Sequence[Remark]) -> list[Remark]:
         stored = [(sender_id, Words(text), Words(reply)) for sender_id, text, reply in rows]
 
         def is_stored(remark: Remark) -> bool:
-            words, ours = Words(remark.text), may_be_ours(remark)
+            words, ours = Words(remark.text), whole_chat or _is_bots(claim, remark)
             return any(
                 (sender_id == remark.sender.id and words.are_from(text))
                 or (ours and words.are_from(reply))

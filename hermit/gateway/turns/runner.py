@@ -24,7 +24,7 @@ from hermit.gateway.outbound import voice
 from hermit.gateway.outbound.calls import PluginFailed
 from hermit.gateway.outbound.delivery import Delivery
 from hermit.gateway.tasks import cut_short
-from hermit.gateway.turns import memory
+from hermit.gateway.turns import history, memory
 from hermit.gateway.turns.asking import Asking
 from hermit.gateway.turns.attempts import Delayed
 from hermit.gateway.turns.parts import Parts
@@ -140,7 +140,9 @@ class Runner:
         if reason is None:
             raise ClaimLost
         if self.turn.status == SENDING:
-            sent = self._claim.progress.sent
+            progress, preview = self._claim.progress, self._asking.preview
+            progress.seen = progress.seen or len(preview.answer_shown if preview else "")
+            sent = progress.sent
             reason += f" The reply was not sent{f' beyond part {sent}' if sent else ''}."
         self._give_up(STOPPED, reason)
 
@@ -183,6 +185,8 @@ class Runner:
             # What the sender has already seen stays; nothing more is sent.
             seen = self._asking.preview.answer_shown if self._asking.preview else ""
             turn.status, turn.reason, turn.reply = STOPPED, reason, seen
+            if turn.context:
+                await claim.commit(turns.store_context)
         elif turn.status == FAILED:
             log.warning("Turn %d failed: %s", turn.id, turn.reason)
 
@@ -200,9 +204,7 @@ class Runner:
             turn.status = ANSWERED
             if turn.kind == "message":
                 turn.reason = "Answered."
-        # An agent that chose silence, perhaps to reply later, has still heard the message.
-        silent = turn.status == IGNORED and isinstance(end, Completed) and turn.text.strip()
-        heard = bool(silent) or (turn.status == ANSWERED and turn.kind != "command")
+        heard = history.takes(turn, self._claim.progress, end)
         status, more = await self._claim.commit(turns.finish, heard)
         data = end.data if isinstance(end, Completed) else None
         self._asking.signal(

@@ -11,7 +11,7 @@ from google.protobuf.json_format import MessageToDict
 from agents import backends
 from agents.backends import wire
 from hermit.gateway.turns import agent_call
-from hermit.sdk import Failed, Sender
+from hermit.sdk import AgentRequest, Failed, Sender
 from hermit.sdk.testing import until
 from tests.fakes.agents import GARBAGE, KEY, A2AAgent, AgUiAgent, Script, Service
 from tests.fakes.model import CUT, ENDLESS, FakeModel
@@ -26,7 +26,12 @@ class Settings(Config):
 def run(config, request, http):
     return peer.answer(request)
 
-backend = AgentBackend(key="", display_name="Relay", config_model=Settings, run=run)
+def accepts(config, media_type):
+    return media_type.startswith("image/")
+
+backend = AgentBackend(
+    key="", display_name="Relay", config_model=Settings, run=run, accepts=accepts
+)
 """
 
 
@@ -141,6 +146,76 @@ async def test_a_conversation_continues_until_new_and_is_its_own(peer, kind, bot
     else:
         one, two, other, three = (message.context_id for message in peer.requests)
         assert one == two and len({one, other, three}) == 3
+
+
+def as_sent(request):
+    """All of a request as text, in which a file's bytes are "PICTURE"."""
+    if isinstance(request, AgentRequest):
+        files = [*(file for entry in request.history for file in entry.files), *request.files]
+        return f"{request.history} {request.text} {'PICTURE ' * len(files)}"
+    return str(request).replace(base64.b64encode(b"PICTURE").decode(), "PICTURE")
+
+
+async def test_a_picture_stays_in_view_or_is_sent_once(attach, peer, kind, bot):
+    for _ in range(3):
+        peer.will("OK")
+    await bot.ask("Look", id="first", attachments=attach("a.png", "image/png", "PICTURE"))
+    await bot.ask("And in its corner?")
+    await bot.ask("This one", quoted_id="first")
+    counts = [as_sent(each).count("PICTURE") for each in peer.requests]
+    assert counts == ([1, 0, 0] if kind == "a2a" else [1, 1, 1])
+
+
+@pytest.mark.parametrize("kind", ["openai", "ag-ui"])
+async def test_a_server_that_keeps_history_gets_each_file_once(attach, peer, hermit, bot):
+    await hermit.ok("PATCH", "/api/agents/bot", {"config": {"keeps_history": True}})
+    for _ in range(3):
+        peer.will("OK")
+    files = attach("a.png", "image/png", "PICTURE") + attach("b.txt", "text/plain", "zebrafish")
+    await bot.ask("Look", id="first", attachments=files)
+    await bot.ask("And in its corner?")
+    await bot.ask("This one", quoted_id="first")
+    for content in ("PICTURE", "zebrafish"):
+        assert [as_sent(each).count(content) for each in peer.requests] == [1, 0, 0]
+
+
+async def test_it_gets_what_came_during_a_takeover(attach, peer, hermit, bot):
+    chat = f"/api/conversations/{(await bot.ask())['conversationId']}"
+    await hermit.ok("POST", f"{chat}/take-over")
+    await bot.ask("", attachments=attach("a.png", "image/png", "PICTURE"))
+    await hermit.ok("POST", f"{chat}/messages", {"text": "Thank you."})
+    await hermit.ok("POST", f"{chat}/hand-back")
+    assert (await bot.ask("What was it?"))["status"] == "answered"
+    sent = as_sent(peer.requests[-1])
+    assert sent.count("PICTURE") == sent.count("Thank you.") == 1
+
+
+async def test_a_document_is_text_and_no_file_types_means_none(attach, peer, kind, hermit, bot):
+    if kind != "python":
+        await hermit.ok("PATCH", "/api/agents/bot", {"config": {"file_types": "image/png"}})
+    peer.will("OK")
+    await bot.ask("Read", attachments=attach("a.csv", "text/csv", "zebrafish;3"))
+    assert "> zebrafish;3" in as_sent(peer.requests[0])
+    if kind != "python":
+        await hermit.ok("PATCH", "/api/agents/bot", {"config": {"file_types": ""}})
+        turn = await bot.ask("And this", attachments=attach("b.csv", "text/csv", "zebrafish;4"))
+        assert "zebrafish" not in as_sent(peer.requests[1]) and turn["files"] == []
+
+
+async def test_try_again_reaches_it_with_the_question(peer, bot):
+    peer.will(), peer.will()
+    assert (await bot.ask("What is 6 times 7?"))["status"] == "failed"
+    await bot.ask("Try again")
+    assert "What is 6 times 7?" in as_sent(peer.requests[-1])
+
+
+async def test_a_half_answer_is_in_its_history(peer, hermit, chat, bot):
+    peer.will("Once upon", asyncio.Event())
+    await chat.say("A story")
+    await until(lambda: chat.shown() and chat.shown()[0].startswith("Once upon"))
+    await bot.ask("/stop")
+    await bot.ask("Go on")
+    assert "A story" in (sent := as_sent(peer.requests[-1])) and "Once upon" in sent
 
 
 async def test_it_is_told_who_is_asking_and_when(peer, kind, bot):

@@ -3,10 +3,12 @@
 import orjson
 import pytest
 
-from agents.backends import fitting, situation, wire
+from agents.backends import fitting, shortening, situation, wire
 from agents.backends.openai import OpenAIConfig
+from hermit.documents import layout
 from hermit.sdk import AgentRequest, Completed, Group, HistoryEntry, Sender, Text
 from tests.fakes.model import Finish
+from tests.support.files import pdf
 
 both = pytest.mark.parametrize("kind", ["openai", "assistant"])
 TOO_LONG = {
@@ -100,7 +102,7 @@ async def test_a_group_s_older_remarks_give_way(bot, model):
     model.will("Yes.")
     assert (await bot.ask("Is it\nso?", group=Group("g"), mentioned=True))["reply"] == "Yes."
     [text] = model.texts
-    assert text.startswith(fitting.LEFT_OUT) and text.endswith("remark 3\nAnn: Is it\n  so?")
+    assert text.startswith(shortening.LEFT_OUT) and text.endswith("remark 3\nAnn: Is it\n  so?")
 
 
 @both
@@ -127,6 +129,54 @@ async def test_a_refused_document_does_not_cost_the_picture(bot, model, attach):
     await bot.ask("Look", attachments=attach("a.png", "image/png") + attach("b.wav", "audio/wav"))
     text, picture = model.requests[1]["messages"][-1]["content"]
     assert "given b.wav" in text["text"] and picture["type"] == "image_url"
+
+
+@both
+async def test_a_refused_picture_is_not_offered_again_but_a_new_one_is(attach, bot, model, kind):
+    await bot.start(kind, model.config)
+    model.will_fail(400, "This model cannot see.")
+    await bot.ask("Look", attachments=attach("a.png", "image/png"))
+    await bot.ask("Are you sure?")
+    assert len(model.requests) == 3
+    assert model.requests[2]["messages"][1]["content"].endswith("so you have not seen it.]")
+    await bot.ask("And this?", attachments=attach("b.png", "image/png", "other"))
+    await bot.ask("Both?")
+    assert [str(each).count("data:image") for each in model.requests[3:]] == [1, 2]
+
+
+async def test_an_earlier_picture_goes_before_the_new_one(attach, bot, model):
+    await bot.start("openai", model.config)
+    await bot.ask("Look", attachments=attach("a.png", "image/png"))
+    model.will_fail(400, "At most 1 image may be provided in one request.")
+    await bot.ask("And this?", attachments=attach("b.png", "image/png", "other"))
+    _, first, _, last = model.requests[-1]["messages"]
+    assert "given a.png" in first["content"] and last["content"][1]["type"] == "image_url"
+
+
+@both
+async def test_a_refused_pdf_is_given_as_text(attach, bot, model, kind):
+    await bot.start(kind, model.config | {"file_types": "application/pdf"})
+    model.will("OK")
+    await bot.ask("Read", attachments=attach("a.pdf", "application/pdf", pdf("zebrafish").decode()))
+    await bot.ask("And?")
+    assert ["> zebrafish" in each["messages"][1]["content"] for each in model.requests] == [
+        True
+    ] * 2
+
+
+@both
+async def test_a_long_document_is_cut_and_outlasts_its_turn(attach, bot, model, kind):
+    await bot.start(kind, model.config)
+    model.window = 3000
+    document = "\n".join(f"Line {number} of the manual" for number in range(3000))
+    for number in range(12):
+        model.will(f"Answer {number}. {'word ' * 60}")
+        files = () if number else attach("a.txt", "text/plain", document)
+        assert (await bot.ask(f"Question {number}", attachments=files))["status"] == "answered"
+        sent = str(model.requests[-1])
+        assert "> Line 30 of" in sent and layout.CUT.strip() in sent
+    assert "Question 0" not in sent and "Answer 10" in sent
+    assert model.too_long < 12
 
 
 async def test_a_passing_failure_keeps_the_picture(bot, model, attach):

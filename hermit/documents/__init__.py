@@ -1,0 +1,1 @@
+"""Documents as text, for an agent that does not take their type."""
