@@ -13,13 +13,14 @@ from hermit.sdk import File
 
 FROM_TOOLS = 10
 """Only the last are sent, since an agent that works a browser takes a picture at every step."""
-_HEAD = r"data:(image/[a-z0-9.+-]{1,40});base64,"
+_HEAD = r"data:(image/[a-z0-9.+-]{1,40})(?:;[\w-]{1,20}=[\w.-]{1,80})?;base64,"
 _ADDRESS = re.compile(_HEAD)
-_MARKDOWN = re.compile(rf"!\[[^\[\]\n]{{0,1000}}\]\(<?{_HEAD}")
+_MARKDOWN = re.compile(rf"!?\[[^\[\]\n]{{0,1000}}\]\(<?{_HEAD}")
 _REST = re.compile(
     r"""(?P<data>[\w+/=-]*+(?:\r?\n[\w+/=]++)*+)(?P<end>>?(?: "[^"\n]*")?\))?""", re.ASCII
 )
 _UNCLOSED = re.compile(r'\r?\n?|>?(?: (?:"[^"\n]*"?)?)?')
+_CODE_SIGN = re.compile(r"\n|`+")
 _INNERMOST_OBJECT = re.compile(r"\{[^{}]*+\}")
 _DATA_KEYS = ("data", "base64", "value")
 _TYPE_KEYS = ("mimeType", "mime_type", "media_type")
@@ -38,14 +39,14 @@ def from_markdown(text: str) -> Taken:
     if "data:image/" not in text:
         return Taken(text, [], "")
     kept, pictures = [], []
-    position = backticks = 0
+    position, code = 0, ""
     while opening := _MARKDOWN.search(text, position):
         kept.append(text[position : opening.start()])
-        backticks += kept[-1].count("`")
+        code = _open_code(kept[-1], code)
         rest = _REST.match(text, opening.end())
         assert rest
         position = rest.end()
-        if backticks % 2:
+        if code:
             kept.append(text[opening.start() : position])
         elif rest["end"] and (picture := _decoded(opening[1], rest["data"])):
             pictures.append(picture)
@@ -56,6 +57,18 @@ def from_markdown(text: str) -> Taken:
         else:
             kept.append(text[opening.start() : position])
     return Taken("".join(kept) + text[position:], pictures, "")
+
+
+def _open_code(text: str, opened: str) -> str:
+    """The backticks that are open after `text`. Only a fence outlasts its line."""
+    for sign in _CODE_SIGN.finditer(text):
+        if sign[0] == "\n":
+            opened = opened if len(opened) > 2 else ""
+        elif opened:
+            opened = "" if sign[0] == opened else opened
+        elif sign[0] != "`" or not text.startswith(" ", sign.end()):
+            opened = sign[0]
+    return opened
 
 
 def from_address(address: str) -> File | None:

@@ -31,6 +31,21 @@ def test_an_example_stays(text):
     assert pictures.from_markdown(text) == (text, [], "")
 
 
+@pytest.mark.parametrize(
+    ("before", "opening"),
+    [
+        ("Press the ` key. ", OPENING),
+        ("A stray `tick\n", OPENING),
+        ("``a`b`` ", OPENING),
+        ("", "[Download](data:image/png;base64,"),
+        ("", "![](data:image/png;charset=utf-8;base64,"),
+    ],
+)
+def test_no_other_way_of_writing_it_shows_its_data(before, opening):
+    text, [picture], _ = pictures.from_markdown(f"{before}{opening}{DATA})")
+    assert (text, picture.data) == (before, PICTURE)
+
+
 @pytest.mark.parametrize("after", ["", "\n\n(Cut short.)"])
 async def test_a_picture_that_breaks_off(bot, model, after):
     await bot.start("openai", model.config)
