@@ -7,6 +7,7 @@ import time
 import orjson
 from django.template.loader import render_to_string
 
+from agents.backends import pictures
 from agents.models import Channel, Conversation
 from agents.states import Status
 from hermit import runtime
@@ -78,7 +79,8 @@ class TestChat(OperatorSocket):
             if any(event["type"] in ("recheck", "start", "end") for event in events):
                 await self._send(log=await run_orm(_log, *where))
             for turn_id, text in drafts.items():
-                if part := await rendering.render_first(text[:LONGEST_TEXT], PAGE_FORMAT):
+                words = pictures.from_markdown(text[:LONGEST_TEXT]).text
+                if part := await rendering.render_first(words, PAGE_FORMAT):
                     await self._send(turn=turn_id, draft=part.text)
             # A long draft costs more to render, so it is shown less often.
             await asyncio.sleep(min(max(FRAME_SECONDS, 5 * (time.monotonic() - began)), 1))

@@ -1,12 +1,17 @@
 """Turns as `parts/exchange.html` shows them, and the trace of one."""
 
+from base64 import b64encode
 from collections.abc import Iterable
 from dataclasses import dataclass, field
 from typing import Any
 
+from agents.backends import pictures
 from agents.models import Turn
 from hermit.records.conversations import PICTURES, SOUNDS
+from hermit.sdk import File
 
+INLINE_BYTES = 2 << 20
+"""A larger picture in a reply's text is only mentioned."""
 _STEPS = {
     "access": ("Access checked", ""),
     "mention": ("Mention rule", ""),
@@ -38,6 +43,8 @@ class Exchange:
     shortened: bool
     received: list[dict[str, Any]]
     sent: list[dict[str, Any]]
+    inline: list[str]
+    """Addresses of pictures that stayed in the reply, as for a slot. Empty for one not shown."""
     joined: list["Exchange"] = field(default_factory=list)
     """The later messages that it carried, which come before its answer."""
 
@@ -47,7 +54,8 @@ def exchanges(turns: Iterable[Turn], longest: int, whole: int | None = None) -> 
     shown: dict[int | None, Exchange] = {}
     for turn in turns:
         end = None if turn.id == whole else longest
-        text, reply = turn.text[:end], turn.reply[:end]
+        written, found, _ = pictures.from_markdown(turn.reply)
+        text, reply = turn.text[:end], written[:end]
         files = [
             file
             | {
@@ -57,14 +65,20 @@ def exchanges(turns: Iterable[Turn], longest: int, whole: int | None = None) -> 
             }
             for number, file in enumerate(turn.stored_files)
         ]
-        shortened = len(text) + len(reply) < len(turn.text) + len(turn.reply)
+        shortened = len(text) + len(reply) < len(turn.text) + len(written)
         received, sent = ([f for f in files if f["outgoing"] == way] for way in (False, True))
-        exchange = Exchange(turn, text, reply, shortened, received, sent)
+        exchange = Exchange(turn, text, reply, shortened, received, sent, [*map(_address, found)])
         if carrier := shown.get(turn.joined_to):
             carrier.joined.append(exchange)
         else:
             shown[turn.id] = exchange
     return list(shown.values())
+
+
+def _address(picture: File) -> str:
+    if picture.media_type not in PICTURES or len(picture.data) > INLINE_BYTES:
+        return ""
+    return f"data:{picture.media_type};base64,{b64encode(picture.data).decode()}"
 
 
 def trace(turn: Turn) -> list[dict[str, Any]]:
