@@ -261,11 +261,12 @@ async def test_an_interrupted_turn_is_asked_again_as_it_was(hermit, chat, agent,
     assert agent.requests[1].turn_id == agent.requests[2].turn_id
 
 
-@pytest.mark.parametrize(("unknown", "asked"), [(False, ["a\nb\nc"]), (True, ["a", "b\nc"])])
+@pytest.mark.parametrize(("status", "asked"), [(503, ["a\nb\nc"]), (504, ["a", "b\nc"])])
 async def test_a_turn_grows_in_an_outage_unless_the_agent_may_have_it(
-    hermit, chat, agent, channel, unknown, asked
+    hermit, chat, model, channel, status, asked
 ):
-    agent.will(replace(DOWN, outcome_unknown=unknown))
+    await hermit.ok("PATCH", "/api/agents/bot", {"backend": "openai", "config": model.config})
+    model.will_fail(status, headers={"Retry-After": "3600"})
     await chat.say("a")
     await delayed()
     await chat.say("b")
@@ -273,7 +274,7 @@ async def test_a_turn_grows_in_an_outage_unless_the_agent_may_have_it(
     await chat.say("c")
     await hermit.ok("POST", f"{TURNS}/retry")
     await hermit.finished(3)
-    assert agent.texts[1:] == asked
+    assert chat.shown() == [f"You said: {text}" for text in asked]
 
 
 async def test_a_late_message_has_its_whole_wait_in_an_outage(
