@@ -18,7 +18,7 @@ _END = (
     # A stop that overtook another end keeps its reason. An outbound turn's text may be withheld.
     f"reason = CASE WHEN status = '{STOPPED}' AND ? THEN reason ELSE ? END,"
     " reply = CASE kind WHEN 'outbound' THEN reply ELSE ? END,"
-    " delivery = ?, heard = heard OR ?, trace = trace || ?"
+    " delivery = ?, heard = (heard OR ?) AND coalesce(change, '') <> 'deleted', trace = trace || ?"
 )
 
 

@@ -129,6 +129,21 @@ async def test_a_change_during_a_probe_of_the_agent_is_kept(hermit, chat, agent,
     assert chat.shown() == ["You said: New"] and "being tried" in str(turn["timeline"])
 
 
+async def test_a_deletion_ends_a_delayed_turn_that_has_begun_to_answer(
+    eager_previews, hermit, chat, agent, channel
+):
+    agent.will(DOWN)
+    await chat.say("secret", id="m")
+    await delayed()
+    agent.will_pause("Half an answer")
+    await hermit.ok("POST", f"{TURNS}/retry")
+    await until(lambda: "Half" in str(chat.shown()))
+    await delete(chat, "m")
+    await chat.say("Next")
+    assert [turn["status"] for turn in await hermit.finished(2)] == ["stopped", "answered"]
+    assert "secret" not in repr(agent.requests[-1])
+
+
 async def test_an_edit_replaces_files_and_makes_no_command(hermit, chat, agent, channel):
     gate = await busy(chat, agent)
     await chat.say("Look", id="m", attachments=(picture("a"),))
