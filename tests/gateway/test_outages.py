@@ -7,6 +7,7 @@ import pytest
 from django.db.models import F
 
 from agents.models import Outage, Turn
+from agents.progress import read_progress
 from agents.store import outages as store
 from hermit.gateway.turns import attempts, outages
 from hermit.sdk import Failed, RetryLater
@@ -108,6 +109,16 @@ async def test_the_sender_is_told_once(hermit, chat, agent, channel, monkeypatch
     await hermit.finished(2)
     assert chat.shown() == [DELAYED, "You said: One", "You said: Two"]
     assert DELAYED not in str(agent.requests[-1].history)
+
+
+async def test_the_notice_is_recorded_before_it_is_sent(hermit, chat, agent, down, monkeypatch):
+    monkeypatch.setattr(attempts, "TELL_SECONDS", 0)
+    chat.faults.append(("send", gate := asyncio.Event()))
+    await chat.say("Hello", "bob")
+    await until(lambda: not chat.faults)
+    held = Turn.objects.exclude(holder=None)
+    assert any(read_progress(turn.delivery).delay.told for turn in held)
+    gate.set()
 
 
 async def test_the_sender_is_told_while_the_agent_is_left_alone(

@@ -50,7 +50,7 @@ class _Alerts(FakeServer):
 
 async def _connect(cluster, model, telegram):
     api = cluster.servers[0]
-    await api.add_agent(backend="openai", config=model.config, senderRateLimit=0)
+    await api.add_agent(backend="openai", config=model.config, senderRateLimit=0, joinMessages=None)
     await api.add_channel("telegram", telegram.config(mode="polling"))
     return api
 
@@ -86,7 +86,8 @@ async def model_outage(scaled: bool) -> dict[str, object]:
         model.status, back, calls = None, time.monotonic(), len(model.calls)
         seconds = await _until_all_end(api, 120)
         await seconds_until(lambda: len(alerts.types) > 1, 25)
-    answered = sum(_answers(telegram, chat) == ["You said: One", "You said: Two"] for chat in chats)
+    joined_or_not = (["You said: One\nTwo"], ["You said: One", "You said: Two"])
+    answered = sum(_answers(telegram, chat) in joined_or_not for chat in chats)
     told = sum(telegram.shown(chat).count(DELAYED) == 1 for chat in chats)
     at_first = model.busiest_second(back, model.calls[calls] + 3)
     return {

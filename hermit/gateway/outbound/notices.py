@@ -1,8 +1,10 @@
-"""A word to the sender about a turn that has not ended. It never holds the turn up for long."""
+"""Tells the sender that their answer is delayed. It never holds the turn up for long."""
 
 import asyncio
-from contextlib import suppress
+from collections.abc import AsyncIterator
+from contextlib import asynccontextmanager, suppress
 
+from agents.progress import Delay
 from hermit.gateway.claim import Claim
 from hermit.gateway.outbound import calls
 from hermit.sdk import ChannelHandle, Refused
@@ -11,18 +13,21 @@ from hermit.sdk.markup import render
 SECONDS = 10.0
 
 
-async def send(claim: Claim, what: str, text: str, tag: str) -> bool:
-    """False if the platform's pace left no time to try."""
-    tried = False
+async def tell_of(claim: Claim, delay: Delay, text: str) -> None:
+    """It stays untold if the platform's pace leaves no time to try."""
+
+    @asynccontextmanager
+    async def recorded_first() -> AsyncIterator[None]:
+        """So that a crash does not repeat it."""
+        delay.told = True
+        await claim.save()
+        yield
 
     async def call(handle: ChannelHandle) -> None:
-        nonlocal tried
-        tried = True
         if handle.send:
-            await handle.send(claim.outgoing(render(text, handle.text)[0], tag=tag))
+            await handle.send(claim.outgoing(render(text, handle.text)[0], tag="d"))
 
     with suppress(Refused, calls.PluginFailed, TimeoutError):
         async with asyncio.timeout(SECONDS):
-            await calls.make(claim, what, call)
+            await calls.make(claim, "The notice of the delay", call, recorded_first)
     claim.progress.failing_since = None
-    return tried

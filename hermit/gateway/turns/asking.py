@@ -82,9 +82,10 @@ class Asking:
         text = self._claim.wording.say("delayed")
         self.signal(type="start")
         self.signal(type="delayed", text=text)
-        delay.told = self.collected or await notices.send(
-            self._claim, "The notice of the delay", text, "d"
-        )
+        if self.collected:
+            delay.told = True
+        else:
+            await notices.tell_of(self._claim, delay, text)
 
     async def _ask_in_time(self, agent: RunningAgent, answer: Answer, attempts: Attempts) -> None:
         claim, http, seconds = self._claim, self._parts.http, agent.row.timeout_seconds

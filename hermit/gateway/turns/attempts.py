@@ -139,7 +139,6 @@ class Attempts:
         else:
             is_down = known.suspect_failed(agent_id, self._claim.turn.id) > MOST_SUSPECTS
         if is_down or (failure.retry_after or 0) > LONGEST_WAIT_ALONE:
-            log.warning("The agent %s is down: %s", agent_id, describe(failure.details))
             raise await self._went_down(failure)
         return True
 
@@ -148,6 +147,8 @@ class Attempts:
         wait = min(failure.retry_after or 0, LONGEST_RETRY_AFTER)
         claim.note("agent_failed", cause)
         outage = await claim.read(outages.went_down, claim.turn, cause, time.time(), wait)
+        if not self._known.is_down(outage.agent_id):
+            log.warning("The agent %s is down: %s", outage.agent_id, cause)
         self._probing = False
         return self._held_up(outage)
 
