@@ -89,11 +89,11 @@ async def test_start_and_help_are_greeted_and_no_part_of_history(hermit, chat, a
 
 async def test_a_greeting_says_what_works_where_it_is_read(hermit, chat):
     chat.options["command_prefix"] = "!"
-    await hermit.add_agent(notices={"greeting": "Hi.\n\n{commands}", "command_new": "*Anew*"})
+    await hermit.add_agent(notices={"greeting": "Hi.\n\n{commands}", "command_new": "*A\u200cb*"})
     await hermit.add_channel("chat")
     await chat.say("/help", group=Group("team"), mentioned=True)
     [reply] = await replies(hermit)
-    assert reply.startswith("Hi.\n\n- !new – \\*Anew\\*\n- !stop") and "/" not in reply
+    assert reply.startswith("Hi.\n\n- !new – \\*A\u200cb\\*\n- !stop") and "/" not in reply
     assert reply.endswith("\n\nIn a group, mention me before the command.")
 
 

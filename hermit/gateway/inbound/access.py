@@ -13,7 +13,7 @@ from agents.store.transactions import Transaction
 from agents.wording import Wording
 from agents.wording.catalogue import COMMANDS
 from hermit.sdk import Message
-from hermit.text import literal
+from hermit.sdk.markup import as_text
 from hermit.vault import digest
 
 MAX_TEXT = 200_000
@@ -210,7 +210,7 @@ def _command(
 
 def _greeting(wording: Wording, arrival: Arrival) -> str:
     prefix = arrival.command_prefix
-    lines = [f"- {prefix}{name} – {literal(wording.say(key))}" for name, key in COMMANDS.items()]
+    lines = [f"- {prefix}{name} – {as_text(wording.say(key))}" for name, key in COMMANDS.items()]
     if arrival.group_id:
         lines += ["", wording.say("commands_in_group")]
     return wording.say("greeting", commands="\n".join(lines))
