@@ -24,6 +24,12 @@ class _Exchange(NamedTuple):
     """None if the server got a resume in place of that text."""
     answer_id: str | None
     """None if the reply was all in Hermit's words."""
+    had_files: bool = False
+
+    def is_unchanged(self, request: AgentRequest, entry: HistoryEntry) -> bool:
+        """LangGraph takes other content under a known id for an edit, and runs again from there."""
+        same_text = self.question_id == opaque_id(request.session, self.turn, entry.text)
+        return same_text and not (self.had_files or entry.files)
 
 
 def question_id(request: AgentRequest) -> str:
@@ -35,7 +41,8 @@ def remember(request: AgentRequest, sent_as_text: bool, answer_id: str | None) -
     if any(each.answer_id == answer_id for each in known):
         answer_id = None  # a server that gives all its answers one id does not merge by it
     asked = question_id(request) if sent_as_text else None
-    known.append(_Exchange(request.turn_id, _digest(request, request.text), asked, answer_id))
+    digest = _digest(request, request.text)
+    known.append(_Exchange(request.turn_id, digest, asked, answer_id, bool(request.files)))
     request.memory["exchanges"] = [list(each) for each in known[-len(request.history) - 1 :]]
 
 
@@ -45,19 +52,19 @@ async def whole(request: AgentRequest) -> list[Any]:
     for exchange in _exchanges(request):
         by_digest[exchange.digest].append(exchange)
     ids: dict[int, str | None] = {}
+    is_langgraph = request.memory.get("langgraph")
     seen = len(request.history) - len(request.unseen)
     for position, entry in reversed(list(enumerate(request.history))):
         if entry.role == "user" and (alike := by_digest[_digest(request, entry.text)]):
             exchange = alike.pop()
-            ids[position] = exchange.question_id
+            may_repeat = not is_langgraph or exchange.is_unchanged(request, entry)
+            ids[position] = exchange.question_id if may_repeat else None
             if position + 1 < seen:
                 ids[position + 1] = exchange.answer_id
     messages = []
     for position, (entry, id) in enumerate(_identified(request.history, request.session)):
-        if position in ids and request.memory.get("langgraph"):
-            has_files = entry.files or layout.without_files(entry.text) != entry.text
-            if has_files or not ids[position]:
-                continue
+        if is_langgraph and position in ids and not ids[position]:
+            continue
         messages.append(await _message(entry, ids.get(position) or id))
     return messages
 

@@ -2,7 +2,8 @@
 
 import pytest
 
-from hermit.gateway.turns import prompt
+from hermit.gateway.turns import earlier_files
+from hermit.sdk import Group
 
 
 async def test_fasta2a_answers_and_keeps_its_context(remote):
@@ -23,13 +24,36 @@ async def test_langgraph_sees_each_message_once(remote, attach):
     ]
 
 
-async def test_langgraph_hears_words_again_that_have_left_the_history(remote, monkeypatch):
-    monkeypatch.setattr(prompt, "HISTORY_CHARACTERS", 20)
+async def test_langgraph_hears_words_again_that_have_left_the_history(remote, hermit):
     await remote.start("langgraph-marked")
+    await hermit.ok("PATCH", "/api/agents/bot", {"historyTurns": 1})
     for text in ("ok", "two", "ok"):
         await remote.reply(text)
     said = "ok | You said: ok | two | You said: two | ok | You said: ok | recall"
     assert await remote.reply("recall") == said
+
+
+@pytest.mark.parametrize("file", [("a.txt", "text/plain"), ("a.png", "image/png")])
+async def test_files_that_come_and_go_change_no_message_of_langgraph_s(
+    remote, attach, monkeypatch, file
+):
+    await remote.start("langgraph-marked")
+    await remote.reply("read", id="first", attachments=attach(*file))
+    await remote.reply("this", quoted_id="first")
+    await remote.reply("more")
+    monkeypatch.setattr(earlier_files, "MOST_CHARACTERS", 0)
+    monkeypatch.setattr(earlier_files, "MOST_ANSWERS", 0)
+    assert await remote.reply("recall") == (
+        "read | You said: read | this | You said: this | more | You said: more | recall"
+    )
+
+
+async def test_a_picture_posted_meanwhile_does_not_spoil_a_yes(remote, attach):
+    await remote.start("langgraph-marked")
+    team = {"group": Group("team")}
+    await remote.reply("delete a", mentioned=True, **team)
+    await remote.turn("", user="bob", attachments=attach("a.png", "image/png"), **team)
+    assert "deleted a" in await remote.reply("yes", mentioned=True, **team)
 
 
 async def test_langgraph_is_given_the_history_of_a_thread_that_it_forgot(remote):
