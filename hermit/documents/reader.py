@@ -41,7 +41,10 @@ def read(data: bytes, most: int, pages: int) -> tuple[str, str]:
 def _plain(data: bytes) -> tuple[str, str]:
     import chardet
 
-    encoding = chardet.detect(data, prefer_superset=True, max_bytes=1 << 20)["encoding"]
+    # Given DOS's and old Macs' too, it takes a short table from Excel for one of those.
+    era = chardet.EncodingEra.MODERN_WEB
+    found = chardet.detect(data, encoding_era=era, prefer_superset=True, max_bytes=1 << 20)
+    encoding = found["encoding"]
     return (data.decode(encoding, "replace"), "") if encoding else ("", BROKEN)
 
 

@@ -24,6 +24,10 @@ def read(data, most=reading.MAX_CHARACTERS, pages=reading.MAX_PAGES):
     ("text", "encoding"),
     [
         *((GERMAN, each) for each in ("utf-8", "utf-8-sig", "utf-16", "utf-16-le", "cp1252")),
+        ("Artikel;Preis\r\nKäse;3,50 €\r\nBrötchen;0,40 €\r\nMüsli;2,99 €", "cp1252"),
+        ("nom;prix\r\ncafé;2,50 €\r\ncrème brûlée;6 €", "cp1252"),
+        ("id,price\r\n1,5 €\r\n2,7 €", "cp1252"),
+        ("towar;cena\r\nmasło;7,50 zł\r\njabłko;2 zł\r\nśledź;9 zł", "cp1250"),
         ("Имя;Город\nИван Петров;Москва\nОльга Смирнова;Новосибирск", "cp1251"),
         ("姓名,城市,金额\n张伟,北京,三百元\n王芳,上海,五百元", "gbk"),
         ("名前,住所\n山田太郎,東京都渋谷区\n佐藤はなこ,大阪府", "cp932"),
