@@ -3,7 +3,7 @@
 import asyncio
 import logging
 from collections.abc import AsyncGenerator, AsyncIterator, Awaitable, Callable, Mapping, Sequence
-from concurrent.futures import Future
+from concurrent.futures import CancelledError, Future
 from contextlib import aclosing, asynccontextmanager
 from dataclasses import replace
 from functools import partial
@@ -123,10 +123,11 @@ class _Call:
             return
         try:
             self.outcome.set_result(await work(self._thread.http))
-        except Exception as error:
-            self.outcome.set_exception(error)
         except BaseException as error:
-            self.outcome.set_exception(AgentFault(f"The agent raised {describe(error)}."))
+            # On its way to another loop, a thread pool's CancelledError would become asyncio's.
+            if isinstance(error, CancelledError) or not isinstance(error, Exception):
+                error = AgentFault(f"The agent raised {describe(error)}.")
+            self.outcome.set_exception(error)
 
     def _interrupt(self, task: asyncio.Task[Any], first: bool) -> None:
         if task.done():

@@ -60,9 +60,14 @@ async def test_an_agent_whose_file_broke_fails_its_turns_with_the_error(hermit, 
     assert "agents/mine.py is broken: ZeroDivisionError" in (await bot.ask())["reason"]
 
 
-@pytest.mark.parametrize("error", ["SystemExit", "asyncio.CancelledError", "ValueError"])
+@pytest.mark.parametrize(
+    "error",
+    ["SystemExit", "asyncio.CancelledError", "concurrent.futures.CancelledError", "ValueError"],
+)
 async def test_whatever_it_raises_only_fails_the_turn(bot, folder, error):
-    code = f"import asyncio\nasync def run(request):\n    yield 'Hi'\n    raise {error}\n"
+    code = (
+        f"import asyncio, concurrent\nasync def run(request):\n    yield 'Hi'\n    raise {error}\n"
+    )
     (folder / "mine.py").write_text(code)
     await bot.start("mine")
     turn = await bot.ask()
