@@ -165,3 +165,15 @@ async def test_an_answers_file_waits_for_the_disk(hermit, chat, agent, channel, 
     small_disk.spare = MB
     await hermit.finished()
     assert ("send_file", 1000) in chat.calls
+
+
+async def test_an_answer_that_waits_for_the_disk_can_be_stopped(
+    hermit, chat, agent, channel, small_disk
+):
+    agent.will(File("chart.png", "image/png", bytes(1000)))
+    await chat.say("Draw")
+    await until(lambda: "The disk has no room" in Turn.objects.get().reason)
+    await chat.say("/stop")
+    await chat.say("Hello")
+    assert (await hermit.finished(3))[0]["status"] == "stopped"
+    assert chat.shown() == ["Stopped.", "You said: Hello"]

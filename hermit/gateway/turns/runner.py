@@ -43,6 +43,7 @@ class Runner:
         self.turn = claim.turn
         self._claim, self._parts = claim, parts
         self._asking = Asking(claim, parts)
+        self._keeping: asyncio.Timeout | None = None
         self._sending: asyncio.Timeout | None = None
         self._withdrawn = self.turn.withdrawn is not None
         self._end: Completed | Failed | None = None
@@ -50,6 +51,7 @@ class Runner:
     def stop(self) -> None:
         """The row already says `stopped`; this ends the agent's work."""
         self._asking.stop()
+        cut_short(self._keeping)
 
     def withdraw(self) -> None:
         """The row already says `withdrawn`; this ends the sending."""
@@ -165,7 +167,7 @@ class Runner:
                 end = Failed(f"The agent's memory must hold only JSON values: {error}")
         if isinstance(end, Completed) and (text.strip() or answer.files):
             if answer.files or claim.files:
-                await files.keep_outgoing(claim, answer.files)
+                await self._keep_files(answer)
             if answer.files and not handle.send_file:
                 names = ", ".join(literal(one_line(file.name)) for file in answer.files)
                 text += "\n\n" + claim.wording.say("files_not_sent", names=names)
@@ -189,6 +191,18 @@ class Runner:
                 await claim.commit(turns.store_context)
         elif turn.status == FAILED:
             log.warning("Turn %d failed: %s", turn.id, turn.reason)
+
+    async def _keep_files(self, answer: Answer) -> None:
+        """A full disk makes this wait for hours, so a stop must end it."""
+        try:
+            async with asyncio.timeout(None) as self._keeping:
+                if not self._asking.stopped:
+                    await files.keep_outgoing(self._claim, answer.files)
+        except TimeoutError:
+            if not self._asking.stopped:
+                raise
+        finally:
+            self._keeping = None
 
     async def _make_room(self) -> None:
         """An agent with `max_concurrent_turns` is free for whoever has waited longest."""
