@@ -4,6 +4,7 @@ import pytest
 
 from agents.models import Turn
 from agents.progress import read_progress
+from hermit.gateway.channels import allowance
 from hermit.gateway.outbound import calls
 from hermit.sdk import RateLimited, RetryLater
 from hermit.sdk.testing import until
@@ -67,3 +68,21 @@ async def test_an_outage_or_a_rate_limit_is_waited_out(hermit, chat, stuck, monk
     await until(lambda: len(stuck) > 4 * calls.GIVE_UP_STRIKES)
     stuck.clear()
     assert {turn["status"] for turn in await hermit.finished(2)} == {"answered"}
+
+
+async def test_so_many_that_the_platform_seems_down_are_given_up_too(
+    hermit, chat, stuck, monkeypatch
+):
+    monkeypatch.setattr(calls, "GIVE_UP_SECONDS", 0)
+    monkeypatch.setattr(allowance, "LONGEST_PROBE_WAIT", 0.001)
+    monkeypatch.setattr(allowance, "UNDECLARED_PER_SECOND", 1000)
+    count, failed = 12, Turn.objects.filter(status="failed")
+    for number in range(count):
+        await chat.say("Stuck", f"u{number}")
+    for number in range(calls.GIVE_UP_STRIKES + 2):
+        tries = len(stuck) + 3 * count
+        await until(lambda tries=tries: len(stuck) > tries or failed.count() == count)
+        assert number or not failed.exists()
+        await chat.say("Hi", f"well{number}")
+        await until(lambda number=number: chat.shown(f"well{number}"))
+    await until(lambda: failed.count() == count)

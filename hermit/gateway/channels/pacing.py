@@ -27,6 +27,7 @@ class _Waiter(NamedTuple):
 
 class Pacer:
     def __init__(self, channel_id: str, bus: Bus) -> None:
+        self.successes = 0
         self._allowance = Allowance(ChannelHandle())
         self._queues: defaultdict[Priority, list[_Waiter]] = defaultdict(list)
         self._held: list[tuple[float, _Waiter]] = []
@@ -77,6 +78,7 @@ class Pacer:
         return await waiter.permit
 
     def succeeded(self, permit: Permit) -> None:
+        self.successes += 1
         self._allowance.succeeded(permit, time.monotonic())
         if permit.is_probe:
             self._dispatch()

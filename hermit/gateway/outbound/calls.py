@@ -1,6 +1,7 @@
 """One call to a platform, made again until it succeeds, is refused or is too late."""
 
 import asyncio
+import math
 import time
 from collections.abc import Awaitable, Callable
 from contextlib import AbstractAsyncContextManager, nullcontext, suppress
@@ -64,7 +65,7 @@ def chat_of(claim: Claim) -> Chat:
 async def make(claim: Claim, what: str, call: Call, holding: Holding = nullcontext) -> str:
     """Gives the message's reference, if there is one. Each attempt is made inside `holding`."""
     attempts = faults = 0
-    cause, delay = "", 0.0
+    cause, delay, successes = "", 0.0, math.inf
     while True:
         channel, handle = await claim.channel()
         permit = await _permit(claim, channel.pacer, attempts, delay, cause)
@@ -111,7 +112,9 @@ async def make(claim: Claim, what: str, call: Call, holding: Holding = nullconte
 
         _record(claim, what, attempts, failure, handle)
         cause, throttled = describe(failure), isinstance(failure, RateLimited)
-        may_be_alone = not (throttled or permit.is_probe)
+        # A few broken chats look like an outage too, but others succeed between their tries.
+        in_outage = permit.is_probe and channel.pacer.successes <= successes
+        may_be_alone, successes = not (throttled or in_outage), channel.pacer.successes
         if may_be_alone and _is_hopeless(claim.progress):
             raise Refused(f"It kept failing in this chat while others got their replies. {cause}")
         longest = LONGEST_THROTTLED_WAIT if throttled else LONGEST_WAIT
