@@ -10,7 +10,7 @@ from agents.models import Outage, Turn
 from agents.progress import read_progress
 from agents.store import outages as store
 from hermit.gateway.turns import attempts, outages
-from hermit.sdk import Failed, RetryLater
+from hermit.sdk import Attachment, Failed, RetryLater
 from hermit.sdk.testing import until
 from tests.support.notices import APOLOGY, DELAYED
 
@@ -327,3 +327,24 @@ async def test_which_statuses_mean_down(hermit, chat, model, status, message, wa
     await chat.say("Hello")
     [turn] = await hermit.finished()
     assert turn["status"] == ("answered" if waits else "failed")
+
+
+async def test_a_voice_note_waits_while_its_server_is_down_with_the_agent(hermit, chat, model):
+    async def download(attachment):
+        yield b"sound"
+
+    chat.options["download"] = download
+    await hermit.add_agent(backend="openai", config=model.config, transcription=model.config)
+    await hermit.add_channel("chat")
+    model.will_fail(503, headers={"Retry-After": "3600"}, times=2)
+    await chat.say("Hello")
+    await delayed(1)
+    note = Attachment(ref={}, name="note", media_type="audio/ogg")
+    await chat.say("", "bob", attachments=(note,))
+    await delayed(2)
+    await chat.say("/stop")
+    await delayed(1)
+    await try_now(hermit)
+    await until(lambda: "file_unread" in Turn.objects.get(sender_id="bob").trace)
+    turns = await hermit.finished(3)
+    assert turns[1]["status"] == "answered" and len(model.recordings) == 1

@@ -106,6 +106,8 @@ class Asking:
         except TimeoutError:
             answer.end = Failed(f"The agent did not finish within {seconds} s.", retryable=True)
         except prompt.NothingToAsk as cause:
+            if cause.passing:
+                await attempts.wait_if_down(cause.passing)
             answer.end, answer.notice = Completed(silent=cause.reason), cause.notice
         except Refused as error:
             answer.end = Failed(describe(error))

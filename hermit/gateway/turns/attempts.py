@@ -112,6 +112,11 @@ class Attempts:
         if failure.unavailable:
             await self.admit()
 
+    async def wait_if_down(self, cause: str) -> None:
+        """A file could not be fetched or transcribed, which may be part of the same outage."""
+        if self._probing and self._known.is_down(self._agent.id):
+            raise await self._went_down(Failed(cause))
+
     async def ended(self, end: Completed | Failed | None) -> None:
         """If this was the probe, the next need not wait for it."""
         if self._probing and self._known.is_down(self._agent.id):

@@ -45,6 +45,8 @@ class Fetched:
     transcripts: list[str] = field(default_factory=list)
     unreadable: list[str] = field(default_factory=list)
     """Names."""
+    passing: str = ""
+    """Why one of them is, if a later try may succeed."""
 
     def lines(self, unsupported: str) -> list[str]:
         """For the turn's context."""
@@ -107,6 +109,8 @@ class Downloads:
             except Exception as error:
                 self.claim.note("file_unread", f"{name}: {describe(error)}")
                 fetched.unreadable.append(name)
+                if isinstance(error, RetryLater):
+                    fetched.passing = describe(error)
         return fetched
 
     def goes_as_it_is(self, file: StoredFile) -> bool:

@@ -34,9 +34,11 @@ class Prompt(NamedTuple):
 
 
 class NothingToAsk(Exception):
-    def __init__(self, reason: str, notice: str = "") -> None:
+    def __init__(self, reason: str, notice: str = "", passing: str = "") -> None:
         self.reason = reason
         self.notice = notice
+        self.passing = passing
+        """The fault behind it, if that may pass."""
 
 
 async def prepare(
@@ -52,7 +54,7 @@ async def prepare(
         unread += [f"the file {name}" for name in fetched.unreadable]
         if unread:
             reason = f"The agent cannot read {', '.join(unread)}."
-            raise NothingToAsk(reason, _cannot_read(claim, fetched.unreadable))
+            raise NothingToAsk(reason, _cannot_read(claim, fetched.unreadable), fetched.passing)
         if not (envelope.group or quotes):
             raise NothingToAsk("The message is empty.")
     context, own = fetched.lines(envelope.unsupported), fetched.files
