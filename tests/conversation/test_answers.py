@@ -1,3 +1,4 @@
+import re
 from base64 import b64encode
 
 from hermit.sdk import File
@@ -6,6 +7,14 @@ from tests.conversation.platforms.base import Can
 from tests.support.audio import OPUS
 
 PICTURE = b"\x89PNG\r\n\x1a\n a chart"
+
+
+@on(Can.MARKUP)
+async def test_awkward_markdown_shows_as_it_was_meant(platform, agent, ask):
+    agent.will(r"**注意：**请保存 C:\work\.env, so A $\rightarrow$ B costs $5 or $10 for a_b_c")
+    await ask("Tell me")
+    meant = r"注意：请保存 C:\work\.env, so A → B costs $5 or $10 for a_b_c"
+    assert re.sub("[\u200b\u2060]", "", platform.seen()).strip() == meant
 
 
 @on(Can.PICTURE)

@@ -30,3 +30,11 @@ async def test_another_bots_alert_is_context_and_is_not_answered(platform, hermi
     await hermit.finished()
     [request] = agent.requests
     assert request.said == "Explain this" and request.text.count("Disk full on db1") == 1
+
+
+@on(Can.GROUP)
+async def test_what_others_say_in_a_group_is_context(platform, agent, ask):
+    await ask("It rains", by="bob", group=True, mention=False)
+    assert not agent.requests
+    request = await ask("Is that true?", group=True)
+    assert request.said == "Is that true?" and request.text.count("It rains") == 1

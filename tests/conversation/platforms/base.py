@@ -20,6 +20,7 @@ class Can(Enum):
     QUOTE = "Quoted files"
     FORWARD = "Forwards"
     ALERT = "Bots' alerts"
+    MARKUP = "Formatting"
     PICTURE = "Pictures out"
     VOICE = "Voice notes out"
 
@@ -81,6 +82,10 @@ class Platform:
 
     async def connect(self, hermit):
         self.row = await hermit.add_channel(self.key, self.config())
+
+    def seen(self):
+        """The last message as a person sees it, where `shown` still has its markup."""
+        return self.shown()[-1]
 
     async def say(self, text, *, group=False, mention=True, **more):
         """Returns once Hermit has stored it."""

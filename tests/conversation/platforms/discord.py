@@ -1,5 +1,6 @@
 from tests.conversation.platforms.base import Can, Platform
 from tests.fakes.discord import ANN, BOB, GENERAL, IS_VOICE_MESSAGE, FakeDiscord, person
+from tests.fidelity import readers
 
 
 class Discord(Platform):
@@ -34,6 +35,9 @@ class Discord(Platform):
         monitor = person(900, "Monitor", bot=True)
         posted = self.fake.message("", GENERAL, monitor, embeds=[{"description": alert}])
         await self.say(question, group=True, quote=posted)
+
+    def seen(self):
+        return readers.discord(self.shown()[-1]).text
 
     def shown(self):
         return [text for text in self.fake.shown() + self.fake.shown(GENERAL) if text]

@@ -2,6 +2,7 @@ import json
 
 from tests.conversation.platforms.base import Can, Platform
 from tests.fakes.feishu import ANN, BOB, GROUP, FakeFeishu
+from tests.fidelity import readers
 
 KINDS = {"image": "picture", "audio": "voice", "file": "file"}
 
@@ -46,6 +47,9 @@ class Feishu(Platform):
         card = {"schema": "2.0", "body": {"elements": [{"tag": "markdown", "content": alert}]}}
         posted = self.fake.event(card, GROUP, "cli_monitor", "interactive")
         await self.say(question, group=True, quote=posted["event"]["message"]["message_id"])
+
+    def seen(self):
+        return readers.commonmark(self.shown()[-1]).text
 
     def shown(self):
         pairs = zip(self.fake.sent(), self.fake.shown(), strict=True)

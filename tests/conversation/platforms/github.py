@@ -1,12 +1,13 @@
 from tests.conversation.platforms.base import Can, Platform
 from tests.fakes.github import ANN, BOB, CI, FakeGitHub
+from tests.fidelity import readers
 
 
 class GitHub(Platform):
     """Every chat is an issue, where the bot needs a mention."""
 
     key, title, Fake, ann = "github", "GitHub", FakeGitHub, str(ANN["id"])
-    can = frozenset({Can.JOIN, Can.EDIT, Can.DELETE, Can.GROUP, Can.FILES, Can.ALERT})
+    can = frozenset(Can) - {Can.SPLIT, Can.QUOTE, Can.FORWARD, Can.PICTURE, Can.VOICE}
     facts = {"username": "ann"}
 
     async def connect(self, hermit):
@@ -33,6 +34,9 @@ class GitHub(Platform):
     async def ask_about_alert(self, alert, question):
         await self.fake.say(alert, CI)
         await self.say(question)
+
+    def seen(self):
+        return readers.gfm(self.shown()[-1]).text
 
     def shown(self):
         return self.fake.shown()

@@ -2,6 +2,7 @@ from hermit_channel_matrix import manifest
 
 from tests.conversation.platforms.base import Can, Platform
 from tests.fakes.matrix import ANN, BOB, BOT, GROUP, ROOM, FakeMatrix, message
+from tests.fidelity import readers
 
 
 class Matrix(Platform):
@@ -42,6 +43,10 @@ class Matrix(Platform):
     async def ask_about_alert(self, alert, question):
         posted = self._emit(alert, {"msgtype": "m.notice"}, GROUP, sender="@monitor:example.org")
         await self.say(question, group=True, quote=posted)
+
+    def seen(self):
+        *_, last = self.fake.sent.values()
+        return readers.html(last["formatted_body"]).text
 
     def shown(self):
         return [it["body"] for it in self.fake.sent.values() if "url" not in it]

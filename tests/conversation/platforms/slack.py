@@ -1,5 +1,6 @@
 from tests.conversation.platforms.base import Can, Platform
 from tests.fakes.slack import ANN, BOB, BOT, DM, GENERAL, FakeSlack
+from tests.fidelity import readers
 
 
 def share(user, text, files=()):
@@ -43,6 +44,9 @@ class Slack(Platform):
         fields = {"subtype": "bot_message", "bot_id": "B0MONITOR", "attachments": [{"text": alert}]}
         ts = await self.fake.say("", None, GENERAL, **fields)
         await self.fake.say(f"<@{BOT}> {question}", ANN, GENERAL, thread_ts=ts)
+
+    def seen(self):
+        return readers.gfm(self.shown()[-1]).text
 
     def shown(self):
         return self.fake.shown()

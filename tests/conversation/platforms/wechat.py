@@ -2,11 +2,12 @@ from hermit_channel_wechat import manifest
 
 from tests.conversation.platforms.base import Can, Platform
 from tests.fakes.wechat import PERSON, FakeWeChat
+from tests.fidelity import readers
 
 
 class WeChat(Platform):
     key, title, Fake, ann, manifest = "wechat", "WeChat", FakeWeChat, PERSON, manifest
-    can = frozenset({Can.JOIN, Can.FILES, Can.QUOTE, Can.PICTURE})
+    can = frozenset({Can.JOIN, Can.FILES, Can.QUOTE, Can.MARKUP, Can.PICTURE})
     facts = {}
 
     def config(self):
@@ -22,6 +23,9 @@ class WeChat(Platform):
         if post.quote:
             item["ref_msg"] = {"svr_id": str(post.quote["message_id"])}
         return self.fake.say(item)
+
+    def seen(self):
+        return readers.commonmark(self.shown()[-1]).text
 
     def shown(self):
         return self.fake.texts

@@ -2,6 +2,7 @@ from hermit_channel_whatsapp import manifest
 
 from tests.conversation.platforms.base import Can, Platform
 from tests.fakes.whatsapp import ANN, BOB, DISPLAY, FakeWhatsApp
+from tests.fidelity import readers
 
 GROUP = "Y2FwaV9ncm91cDox"
 
@@ -38,6 +39,9 @@ class WhatsApp(Platform):
 
     async def forward(self, text):
         await self.fake.say(text, context={"forwarded": True})
+
+    def seen(self):
+        return readers.whatsapp(self.shown()[-1]).text
 
     def shown(self):
         return self.fake.texts
