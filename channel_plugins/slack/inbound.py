@@ -75,7 +75,7 @@ def translate(event: Json, team: str | None, directory: Directory) -> Message:
     channel, ts, root = event["channel"], event["ts"], event.get("thread_ts")
     bot, name_of, direct = directory.bot_id, directory.name_of, _is_direct(event)
     sender, text = _sender(event, directory), _text(event, bot, name_of)
-    files, quoted = event.get("files") or [], None
+    quoted = None
     if "attachments" in event and (shares := list(filter(is_shared, event["attachments"] or ()))):
         first, *others = _shared(shares, name_of)
         # A message has one quote, and only one author can be judged for it.
@@ -84,8 +84,6 @@ def translate(event: Json, team: str | None, directory: Directory) -> Message:
         quoted = Remark(first.sender, "\n\n".join(it.text for it in theirs), their_files)
         if left_out := len(shares) - len(theirs):
             text = reading.joined([text, f"[Shared messages by others, left out: {left_out}]"])
-        own = [it for it in shares if it.get("author_id") == sender.id]
-        files = files + [file for it in own for file in it.get("files") or ()]
     mentioned = (
         event["type"] == "app_mention"
         or re.search(_mention(bot), event.get("text") or "") is not None
@@ -112,7 +110,7 @@ def translate(event: Json, team: str | None, directory: Directory) -> Message:
         mentioned=mentioned,
         thread=bool(root),
         quoted=quoted,
-        attachments=tuple(map(_attachment, files)),
+        attachments=_attachments(event),
         sent_at=unix_time(ts),
     )
 

@@ -74,8 +74,6 @@ def _message(
     if earlier and earlier["message_id"] != topic and "forum_topic_created" not in earlier:
         quoted = _remark(_sender(earlier), message, earlier, bot)
         mentioned = mentioned or quoted.sender.id == bot.id
-        if quoted.sender.id == sender.id and not files:
-            files = attachments_of(earlier)
     elif "external_reply" in message or "quote" in message:
         elsewhere = message.get("external_reply", {})
         quoted = _remark(_author(elsewhere, chat_id, sender), message, elsewhere, bot)

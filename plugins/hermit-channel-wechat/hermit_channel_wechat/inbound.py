@@ -24,7 +24,8 @@ def translate(event: Json) -> Message | None:
     sender, items = Sender(event["from_user_id"]), event.get("item_list") or []
     reference: Json = next((item["ref_msg"] for item in items if item.get("ref_msg")), {})
     quoted_item = reference.get("message_item") or {}
-    quoted = _text(quoted_item) or reference.get("title")
+    quoted = _text(quoted_item) or reference.get("title") or ""
+    quoted_files = tuple(filter(None, [_attachment(quoted_item)]))
     quoted_id = reference.get("svr_id") or quoted_item.get("msg_id")
     group = Group(event["group_id"]) if event.get("group_id") else None
     return Message(
@@ -34,9 +35,9 @@ def translate(event: Json) -> Message | None:
         address={"to": sender.id, "context_token": event.get("context_token")},
         sender=sender,
         group=group,
-        quoted=Remark(sender, quoted) if quoted else None,
+        quoted=Remark(sender, quoted, quoted_files) if quoted or quoted_files else None,
         quoted_id=reference_to(sender.id, quoted_id) if quoted_id else "",
-        attachments=tuple(filter(None, map(_attachment, [*items, quoted_item]))),
+        attachments=tuple(filter(None, map(_attachment, items))),
         unsupported=next(filter(None, map(_unsupported, items)), ""),
         sent_at=unix_time(event.get("create_time_ms"), 1000),
     )

@@ -230,10 +230,12 @@ def test_a_chosen_quote_replaces_the_whole_message():
     assert message.quoted == Remark(Sender(str(BOB), "Bob"), "Two.") and not message.mentioned
 
 
-@pytest.mark.parametrize(("author", "files"), [(ANN, 1), (BOB, 0)])
-def test_only_the_senders_own_quoted_file_comes_along(author, files):
+@pytest.mark.parametrize("author", [ANN, BOB])
+@pytest.mark.parametrize("chosen", [{}, {"quote": {"text": "A word"}}])
+def test_a_quoted_file_stays_its_authors(author, chosen):
     earlier = server.message(user=author, chat=GROUP, photo=server.photo(b"x"))
-    assert len(read("And this?", chat=GROUP, reply_to_message=earlier).attachments) == files
+    message = read("And this?", chat=GROUP, reply_to_message=earlier, **chosen)
+    assert (len(message.attachments), len(message.quoted.attachments)) == (0, 1)
 
 
 def test_the_root_of_a_topic_is_no_reply():

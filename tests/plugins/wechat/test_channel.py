@@ -117,7 +117,9 @@ async def test_a_quote_brings_its_words_or_its_picture(channel, wechat):
 
     words = await stored(channel, wechat, quoting({"type": 1, "text_item": {"text": "Earlier"}}))
     assert (words.text, words.quoted.text) == ("This", "Earlier")
-    [picture] = (await stored(channel, wechat, quoting(wechat.media("image", b"jpg")))).attachments
+    message = await stored(channel, wechat, quoting(wechat.media("image", b"jpg")))
+    [picture] = message.quoted.attachments
+    assert not message.attachments
     assert await downloaded(channel, picture) == b"jpg"
 
 
