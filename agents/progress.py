@@ -74,6 +74,8 @@ class StoredFile(TypedDict):
     """What was read in it. It is here, so that it goes when the file goes."""
     missing: NotRequired[str]
     """What that text lacks."""
+    transcript: NotRequired[str]
+    """Kept, since a turn starts hundreds of times in an outage, and each would be paid for."""
 
 
 class Report(NamedTuple):

@@ -348,3 +348,19 @@ async def test_a_voice_note_waits_while_its_server_is_down_with_the_agent(hermit
     await until(lambda: "file_unread" in Turn.objects.get(sender_id="bob").trace)
     turns = await hermit.finished(3)
     assert turns[1]["status"] == "answered" and len(model.recordings) == 1
+
+
+async def test_a_voice_note_is_transcribed_once_however_long_it_waits(hermit, chat, agent, model):
+    async def download(attachment):
+        yield b"sound"
+
+    chat.options["download"] = download
+    await hermit.add_agent(transcription=model.config)
+    await hermit.add_channel("chat")
+    agent.otherwise = lambda request: [DOWN]
+    await chat.say("", attachments=(Attachment(ref={}, name="note", media_type="audio/ogg"),))
+    await until(lambda: len(agent.requests) > 5)
+    agent.otherwise = None
+    await hermit.finished()
+    assert chat.shown() == ["You said: [Voice note] Hello from a voice note."]
+    assert len(model.recordings) == 1

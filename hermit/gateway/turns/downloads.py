@@ -95,7 +95,7 @@ class Downloads:
                     if documents[number]:
                         await self._read(stored, characters // sum(documents[number:]))
                         characters -= len(stored["text"])
-                    words = await self._transcript(stored)
+                    words = await self._transcript(owner, stored)
                 if words is None or quoted_from:
                     # A quote's words are kept with its file, to be erased with it.
                     stored |= {} if words is None else {"text": storable(words)}
@@ -150,15 +150,18 @@ class Downloads:
             found = await reading.read(partial(files.content, stored["path"]), characters)
             stored["text"], stored["missing"] = storable(found.text), found.missing
 
-    async def _transcript(self, stored: StoredFile) -> str | None:
+    async def _transcript(self, owner: files.Owner, stored: StoredFile) -> str | None:
         settings = self.agent.row.transcription
         if not (settings and self._transcribes(stored["media_type"])):
             return None
-        from agents.backends.transcription import transcript
+        if "transcript" not in stored:
+            from agents.backends.transcription import transcript
 
-        file = files.received(stored, partial(files.read, stored["path"]))
-        async with self.room.holding(file.size):
-            return await transcript(settings, file, self.http)
+            file = files.received(stored, partial(files.read, stored["path"]))
+            async with self.room.holding(file.size):
+                stored["transcript"] = storable(await transcript(settings, file, self.http))
+            await owner.save()
+        return stored["transcript"]
 
     async def _download(
         self,
