@@ -36,6 +36,7 @@ _EXTENSIONS = """
     csv doc docm docx epub odp ods odt pdf ppt pptx rtf tsv xls xlsb xlsm xlsx
     c cfg conf cpp cs css diff eml go h htm html ics ini java js json jsonl kt log md patch php py
     rb rs rst sh sql srt swift tex toml tsx txt vcf vtt xml yaml yml
+    bat cc dart hpp ipynb jsx lua pl properties ps1 r scala scss tf vue
 """
 
 
