@@ -12,7 +12,7 @@ from agents.progress import read_progress
 from hermit.actions import agents
 from hermit.actions.inputs import AgentChange
 from hermit.errors import Forbidden
-from hermit.sdk import Failed, File, Refused
+from hermit.sdk import Failed, File, Refused, Remark, Sender
 from hermit.sdk.testing import until
 from tests.support.audio import OPUS
 
@@ -162,6 +162,14 @@ async def test_only_an_answer_to_audio_is_read_aloud(speak, hermit, bot, model, 
     await bot.ask("Typed")
     await bot.ask("Look", attachments=attach("a.png", "image/png"))
     assert not model.speeches and [name for name, *_ in sent_files] == ["song.mp3"]
+
+
+async def test_a_typed_question_about_a_voice_note_is_answered_in_text(
+    speak, bot, agent, model, attach
+):
+    quoted = Remark(Sender("ann", "Ann"), "Listen", attachments=attach("note", "audio/ogg"))
+    assert (await bot.ask("What is said here?", quoted=quoted))["status"] == "answered"
+    assert [name for name, *_ in agent.files] == ["note"] and not model.speeches
 
 
 async def test_stop_ends_the_voice_and_keeps_the_answer(speak, hermit, chat, model, sent_files):
