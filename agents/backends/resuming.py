@@ -12,6 +12,7 @@ from typing import Protocol
 from agents.backends import consent
 from agents.backends.questions import Pause
 from agents.wording import active, say
+from hermit.documents import layout
 from hermit.logs import describe
 from hermit.sdk import AgentEvents, AgentRequest, Completed, Failed, Retrying, RetryLater, Text
 
@@ -75,7 +76,7 @@ class _Turn:
     async def _decide(self, pause: Pause) -> AgentEvents:
         request = self._request
         typed = consent.verdict(request.said, active.get().language, pause.offered)
-        verdict = None if any(not file.earlier for file in request.files) else typed
+        verdict = None if request.came_with_files else typed
         expired = pause.expires_at is not None and time.time() > pause.expires_at
         if pause.sent or expired or not await self._remote.waits():
             self._abandon()
@@ -86,7 +87,7 @@ class _Turn:
             return self._remote.send()
         if (first := pause.current[0]).kind == "text":
             refused = verdict is False and first.no is not None
-            pause.answers[first.id] = False if refused else request.said or request.text
+            pause.answers[first.id] = False if refused else _answer_in(request)
             if not pause.current:
                 return self._reply(pause)
             pause.store(self._memory)
@@ -163,6 +164,11 @@ class _Turn:
     def _abandon(self) -> None:
         del self._memory["pause"]
         self._remote.abandon()
+
+
+def _answer_in(request: AgentRequest) -> str:
+    documents = layout.separated(request.text)[0] if request.came_with_files else ()
+    return "".join((*documents, request.said)) if request.said else request.text
 
 
 def _what_is_sent(pause: Pause) -> str:

@@ -77,6 +77,8 @@ class AgentRequest:
 
     Messages that were joined into this turn follow each other, each on new lines.
     """
+    came_with_files: bool = False
+    """Those words did, even if `files` has none because they were read as text, or left out."""
     checkpoint: Callable[[str], Awaitable[None]] = _keep_nothing
     """Stores `memory` now, however the turn ends. Await it before what must not happen twice.
 

@@ -82,6 +82,7 @@ async def prepare(
         reply_to=turn.session,
         memory=remembered,
         said=turn.text,
+        came_with_files=bool(envelope.attachments),
         checkpoint=partial(memory.checkpoint, claim, answer, remembered),
         note=lambda text: claim.note("note", describe(text)),
         replies_to=partial(memory.replies_to, claim),

@@ -221,6 +221,22 @@ async def test_a_yes_with_a_file_is_another_message(bot, remote, attach):
     assert resumed(remote) == [False] and len(remote.requests[-1].messages[-1].content) == 2
 
 
+@pytest.mark.parametrize("word", ["yes", "no"])
+async def test_so_is_one_with_a_document_that_is_read_as_text(bot, remote, attach, word):
+    remote.will(asks())
+    await bot.ask()
+    await bot.ask(word, attachments=attach("a.csv", "text/csv", "only these"))
+    assert resumed(remote) == [False]
+    assert "> only these" in remote.requests[-1].messages[-1].content
+
+
+async def test_a_document_is_part_of_an_answer_in_text(bot, remote, attach):
+    remote.will(asks({"reason": "input_required"}))
+    await bot.ask()
+    await bot.ask("Here", attachments=attach("a.csv", "text/csv", "Oslo"))
+    assert resumed(remote) == ["[The text of a.csv:]\n> Oslo\nHere"]
+
+
 async def test_an_agent_that_never_stops_asking(bot, remote):
     for _ in range(4):
         remote.will(asks())
