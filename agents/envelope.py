@@ -1,5 +1,6 @@
 """The part of a message that is stored encrypted: where to reply, and what came with the text."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -35,6 +36,10 @@ class Envelope:
     @property
     def may_be_joined(self) -> bool:
         return not (self.alone or self.awaited or self.collected)
+
+    def take_files_of(self, joined: Sequence["Envelope"]) -> None:
+        self.attachments = tuple(file for each in joined for file in each.attachments)
+        self.unsupported = ", ".join(dict.fromkeys(filter(None, (it.unsupported for it in joined))))
 
     def seal(self) -> bytes:
         return vault().seal(self)

@@ -1,12 +1,14 @@
-"""Edits and deletions of a message that has yet to reach the agent."""
+"""Edits and deletions of a message that the agent may yet be asked about."""
 
 from dataclasses import dataclass
+from functools import cached_property
 
 from agents.envelope import Envelope
 from agents.progress import read_progress, step
-from agents.states import QUEUED, RUNNING, Status
+from agents.states import QUEUED, RUNNING, UNANSWERED, Status
 from agents.store import joins, stops
 from agents.store.transactions import Transaction
+from agents.store.turns import ERASED_CONTEXT
 
 DELETED = "It was deleted in the chat before the agent answered."
 LONGEST_TRACE = 20_000
@@ -27,16 +29,23 @@ _BY_ALIAS = (
 _NOTED = f"trace = trace || CASE WHEN length(trace) < {LONGEST_TRACE} THEN ? ELSE '' END"
 
 
-@dataclass(slots=True)
+@dataclass
 class Waiting:
     id: int
     conversation_id: int
     status: Status
     sender_id: str
     text: str
-    envelope: Envelope
-    carrier_id: int | None
-    """The turn that takes it to the agent, which may be its own. None if it is only context."""
+    sealed: bytes
+    carrier_id: int
+    """The turn that takes it to the agent, which may be its own."""
+    is_context: bool
+    has_ended: bool
+    """Without an answer. The history or a retry may still bring it to the agent."""
+
+    @cached_property
+    def envelope(self) -> Envelope:
+        return Envelope.unseal(self.sealed)
 
 
 def find(tx: Transaction, channel_id: str, account: str, session: str, id: str) -> Waiting | None:
@@ -59,17 +68,18 @@ def find(tx: Transaction, channel_id: str, account: str, session: str, id: str) 
     )
     if row is None:
         return None
-    status, sender_id, text, sealed, carrier_id, is_context = row
-    if not (is_context or _waits(tx, carrier_id)):
+    own_status, sender_id, text, sealed, carrier_id, is_context = row
+    carrier = tx.one("SELECT status, delivery FROM agents_turn WHERE id = ?", carrier_id)
+    status, delivery = carrier or ("", "")
+    has_ended = status in UNANSWERED
+    if not (has_ended or _waits(status, delivery)):
         return None
-    envelope, carrier_id = Envelope.unseal(sealed), None if is_context else carrier_id
-    return Waiting(turn_id, conversation_id, Status(status), sender_id, text, envelope, carrier_id)
+    facts = (sender_id, text, sealed, carrier_id, bool(is_context), has_ended)
+    return Waiting(turn_id, conversation_id, Status(own_status), *facts)
 
 
-def _waits(tx: Transaction, turn_id: int) -> bool:
+def _waits(status: str, delivery: str) -> bool:
     """One that waits out an outage runs for a moment now and then, to try the agent."""
-    row = tx.one("SELECT status, delivery FROM agents_turn WHERE id = ?", turn_id)
-    status, delivery = row or ("", "")
     return status == QUEUED or (status == RUNNING and read_progress(delivery).delay is not None)
 
 
@@ -85,7 +95,7 @@ def refuse_edit(tx: Transaction, message: Waiting, why: str) -> None:
 def edit(tx: Transaction, message: Waiting, text: str, files_changed: bool) -> None:
     running = f"SELECT 1 FROM agents_turn WHERE id = ? AND status = '{RUNNING}'"
     when = "while it waited"
-    if message.carrier_id and tx.one(running, message.carrier_id):
+    if tx.one(running, message.carrier_id):
         when = "while the agent was being tried. It counts if the agent is asked again"
     tx.execute(
         f"UPDATE agents_turn SET text = ?, change = 'edited', {_NOTED} WHERE id = ?",
@@ -96,13 +106,21 @@ def edit(tx: Transaction, message: Waiting, text: str, files_changed: bool) -> N
 
 def delete(tx: Transaction, message: Waiting) -> stops.Stopped | None:
     """Its text stays, for operators."""
+    is_carrier = message.carrier_id == message.id
+    keeps_reason = is_carrier and message.has_ended and not message.is_context
+    if keeps_reason:
+        joins.disband(tx, message.conversation_id, message.id)
+    stops_it = is_carrier and not message.has_ended
     tx.execute(
-        "UPDATE agents_turn SET change = 'deleted', heard = FALSE, joined_to = NULL, reason = ?,"
-        " trace = trace || ? WHERE id = ?",
-        *(DELETED, "" if message.carrier_id == message.id else step("deleted"), message.id),
+        "UPDATE agents_turn SET change = 'deleted', heard = FALSE, joined_to = NULL,"
+        " reason = CASE WHEN ? THEN reason ELSE ? END, trace = trace || ? WHERE id = ?",
+        *(keeps_reason, DELETED, "" if stops_it else step("deleted"), message.id),
     )
-    if message.carrier_id != message.id:
-        _renew_carrier(tx, message, bool(message.envelope.attachments))
+    if not is_carrier:
+        envelope = message.envelope
+        brought = envelope.attachments or envelope.quoted or envelope.quoted_id
+        _renew_carrier(tx, message, bool(brought))
+    if not stops_it:
         return None
     stopped = stops.stop(tx, message.conversation_id, DELETED, only=message.id)
     joins.hand_on(tx, message.conversation_id, message.id)
@@ -110,11 +128,12 @@ def delete(tx: Transaction, message: Waiting) -> stops.Stopped | None:
 
 
 def _renew_carrier(tx: Transaction, message: Waiting, files_changed: bool) -> None:
-    if message.carrier_id is None:
-        return
     joins.recompose(tx, message.conversation_id, message.carrier_id)
     if files_changed:
         (sealed,) = tx.one("SELECT envelope FROM agents_turn WHERE id = ?", message.carrier_id)
         envelope = Envelope.unseal(sealed)
         envelope.files_changed = True
         keep_envelope(tx, message.carrier_id, envelope)
+        # It names those files, and may hold their words.
+        sql = "UPDATE agents_turn SET context = '' WHERE id = ? AND context <> ?"
+        tx.execute(sql, message.carrier_id, ERASED_CONTEXT)

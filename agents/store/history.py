@@ -25,6 +25,7 @@ class Past(NamedTuple):
     reply: str
     status: str
     starts: int
+    carries: bool
     has_files: bool
     envelope: bytes | None
     """Only if what came with the text may not have been fetched yet."""
@@ -50,7 +51,7 @@ def before(
     rows = tx.all(
         f"SELECT id, kind, sender_name, substr(context, 1, {HISTORY_TEXT}),"
         f" substr(coalesce(burst, text), 1, {HISTORY_TEXT}),"
-        f" substr(reply, 1, {HISTORY_TEXT}), status, starts,"
+        f" substr(reply, 1, {HISTORY_TEXT}), status, starts, burst IS NOT NULL,"
         f" files <> '', CASE WHEN status <> '{ANSWERED}' AND context = '' THEN envelope END,"
         f" CASE WHEN status NOT IN ('{ANSWERED}', '{IGNORED}') THEN delivery END"
         " FROM agents_turn WHERE conversation_id = ? AND heard AND id > ? AND id < ?"

@@ -108,10 +108,28 @@ def _fits(members: list[Member]) -> bool:
     )
 
 
+def members_of(tx: Transaction, conversation_id: int, carrier_id: int) -> list[Member]:
+    """In order, with the carrier. Empty if they have been erased."""
+    sql = f"SELECT id FROM agents_turn WHERE ? IN (id, joined_to) AND {_AROUND} ORDER BY id"
+    rows = tx.all(sql, carrier_id, *_around(conversation_id, carrier_id))
+    return [_member(tx, turn_id) for (turn_id,) in rows]
+
+
 def recompose(tx: Transaction, conversation_id: int, carrier_id: int) -> None:
     """After one of its messages has changed or left."""
-    ids = sorted([carrier_id, *_carried_by(tx, conversation_id, carrier_id)])
-    _compose(tx, carrier_id, [_member(tx, turn_id) for turn_id in ids])
+    _compose(tx, carrier_id, members_of(tx, conversation_id, carrier_id))
+
+
+def disband(tx: Transaction, conversation_id: int, carrier_id: int) -> None:
+    """Of a turn that has ended. Those that it carried take its place in the history, if any."""
+    reason = f"Turn {carrier_id}, to which it was joined, got no answer and was deleted."
+    for turn_id in _carried_by(tx, conversation_id, carrier_id):
+        tx.execute(
+            "UPDATE agents_turn SET joined_to = NULL, reason = ?,"
+            " heard = (SELECT heard FROM agents_turn WHERE id = ?) WHERE id = ?",
+            *(reason, carrier_id, turn_id),
+        )
+    tx.execute("UPDATE agents_turn SET burst = NULL WHERE id = ?", carrier_id)
 
 
 def hand_on(tx: Transaction, conversation_id: int, carrier_id: int) -> None:

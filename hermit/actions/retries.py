@@ -87,7 +87,7 @@ def failed_lately(
         account=F("channel__account_id"),
         since=F("conversation__since"),
         conversation__paused=False,
-    )
+    ).exclude(change=Turn.Change.DELETED)
     return rows.filter(channel=channel_id) if channel_id else rows
 
 

@@ -35,6 +35,8 @@ def apply(
     stopped = None
     if isinstance(change, Deleted):
         stopped = changes.delete(tx, message)
+    elif message.has_ended and not message.is_context:
+        return None
     else:
         _edit(tx, agent, channel.id, message, change)
     status = STOPPED if stopped else message.status

@@ -79,8 +79,11 @@ class Downloads:
         """`quoted_from` has each one's author, if they are of other messages than the owner's."""
         fetched, characters = Fetched(), reading.MAX_CHARACTERS
         documents = [self._reads(each.name, each.media_type) for each in attachments[:most]]
+        # Another's file is not named in this turn's trace, which would outlast their erasure.
+        other = f"A file of turn {owner.id}" if isinstance(owner, files.Earlier) else ""
         for number, attachment in enumerate(attachments):
             name, media_type = attachment.name, attachment.media_type
+            traced = "A quoted file" if quoted_from else other or name
             try:
                 if number >= most:
                     raise Refused("The turn has as many files as it takes.")
@@ -103,11 +106,11 @@ class Downloads:
                 else:
                     fetched.transcripts.append(words)
                 about = f"{stored['size']:,} bytes. {stored.get('missing', '')}"
-                self.claim.note("file", f"{name}: {about.strip()}")
+                self.claim.note("file", f"{traced}: {about.strip()}")
             except (ClaimLost, files.Gone):
                 raise
             except Exception as error:
-                self.claim.note("file_unread", f"{name}: {describe(error)}")
+                self.claim.note("file_unread", f"{traced}: {describe(error)}")
                 fetched.unreadable.append(name)
                 if isinstance(error, RetryLater):
                     fetched.passing = describe(error)

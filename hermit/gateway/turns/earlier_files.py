@@ -8,10 +8,11 @@ from dataclasses import dataclass, field
 
 from agents.envelope import Envelope
 from agents.progress import StoredFile, read_files
-from agents.store import speakers
+from agents.store import joins, speakers
 from agents.store.history import Past, files_of
 from hermit.documents import layout
 from hermit.gateway import files
+from hermit.gateway.claim import Claim
 from hermit.gateway.turns import history
 from hermit.gateway.turns.downloads import Downloads
 from hermit.gateway.turns.history import Attached
@@ -40,15 +41,24 @@ class View:
         return {id: Attached(_out_of_view(names)) for id, names in self.names.items()}
 
 
-def _unfetched(past: Sequence[Past]) -> dict[int, Envelope]:
+def _envelope(turn: Past) -> Envelope:
+    with suppress(Exception):  # one row that cannot be read must not fail those after it
+        if turn.envelope:
+            return Envelope.unseal(turn.envelope)
+    return Envelope()
+
+
+async def _unfetched(claim: Claim, past: Sequence[Past]) -> dict[int, Envelope]:
     """Of messages that the agent was not asked about, and that had more than text."""
     found = {}
     for turn in history.since_last_answer(past):
-        if turn.envelope:
-            with suppress(Exception):  # one row that cannot be read must not fail those after it
-                envelope = Envelope.unseal(turn.envelope)
-                if envelope.attachments or envelope.unsupported:
-                    found[turn.id] = envelope
+        envelope = _envelope(turn)
+        if turn.envelope and turn.carries:
+            with suppress(Exception):  # as in `_envelope`
+                members = await claim.read(joins.members_of, claim.turn.conversation_id, turn.id)
+                envelope.take_files_of([member.envelope for member in members])
+        if envelope.attachments or envelope.unsupported:
+            found[turn.id] = envelope
     return found
 
 
@@ -56,8 +66,12 @@ async def view(
     downloads: Downloads, past: list[Past], own: Sequence[StoredFile], remembers: bool
 ) -> View:
     """`remembers` if the agent keeps what it was given."""
-    waiting = _unfetched(past)
-    ids = [turn.id for turn in past if turn.has_files or turn.id in waiting][-MOST_MESSAGES:]
+    waiting = await _unfetched(downloads.claim, past)
+    ids = [
+        turn.id
+        for turn in past
+        if turn.id in waiting or (turn.has_files and not _envelope(turn).files_changed)
+    ][-MOST_MESSAGES:]
     if not (ids or own):
         return View(past, Attached())
     listed = await _listed(downloads, ids) if ids else {}
@@ -164,14 +178,18 @@ async def _catch_up(
     """Fetches them once, newest first. Gives each turn's new context."""
     claim = downloads.claim
     told, left = {}, MOST_FILES
-    deadline = asyncio.get_running_loop().time() + CATCH_UP_SECONDS
+    # Within the turn's own time, or one download that hangs would fail every later turn.
+    seconds = min(CATCH_UP_SECONDS, downloads.agent.row.timeout_seconds / 3)
+    deadline = asyncio.get_running_loop().time() + seconds
     for id in sorted(waiting.keys() & listed.keys(), reverse=True):
         envelope, owner = waiting[id], files.Earlier(claim, id, listed.pop(id))
         with suppress(files.Gone):
+            for file in owner.files if envelope.files_changed else ():
+                await files.discard(owner, file["path"])
             fetched = await downloads.fetch(
                 owner, envelope.attachments, most=left, deadline=deadline
             )
-            left -= len(fetched.files)
+            left -= len(fetched.files) + len(fetched.transcripts)
             context = "\n".join(fetched.lines(envelope.unsupported))
             await owner.save(context)
             told[id], listed[id] = context, fetched.files

@@ -8,6 +8,7 @@ from agents.progress import Progress, read_progress
 from agents.states import ANSWERED, FAILED, IGNORED, STOPPED
 from agents.store.claims import TurnRow
 from agents.store.history import Past
+from hermit.gateway.turns import quotes
 from hermit.sdk import Completed, Failed, HistoryEntry, ReceivedFile
 
 CHARACTERS = 48_000
@@ -35,7 +36,7 @@ def takes(turn: TurnRow, progress: Progress, end: Completed | Failed | None) -> 
         return turn.status == ANSWERED and turn.kind != "command"
     if turn.status == IGNORED:
         # An agent that chose silence, perhaps to reply later, has still heard the message.
-        return isinstance(end, Completed) and bool(turn.text.strip())
+        return isinstance(end, Completed) and bool(turn.text.strip() or turn.context)
     if progress.undelivered:
         return progress.seen > 0
     if turn.status == FAILED and end:
@@ -55,6 +56,8 @@ def recent(turn: TurnRow, turns: int) -> list[Past]:
         if past.status != ANSWERED:
             past = past._replace(reply=_shown(past))
         if has_failed(past):
+            # A thread's past is read anew for each turn, until one is answered.
+            past = past._replace(context=quotes.remove(past.context, lambda reply, *_: not reply))
             if past.text and past.text == following and not past.context:
                 continue  # it was sent again
             if (failures := failures + 1) > FAILED_IN_A_ROW:

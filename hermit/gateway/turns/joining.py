@@ -34,15 +34,14 @@ async def gather(claim: Claim, agent: Agent, in_chat: bool, bus: Bus) -> None:
     claim.last_received_at = members[-1].received_at
     if found.new:
         claim.note("joined", f"It carries {len(members)} messages as one.")
+        turn.past = [past for past in turn.past if past.id not in found.new]
     for turn_id in found.new:
         where = (turn.agent_id, turn.channel_id, turn.conversation_id)
         bus.turn_changed(turn_id, *where, IGNORED, True)
     if is_open:
         _wait_for_rest(members[-1], burst)
     claim.envelopes = [member.envelope for member in members]
-    envelope.attachments = tuple(file for each in claim.envelopes for file in each.attachments)
-    unread = dict.fromkeys(each.unsupported for each in claim.envelopes if each.unsupported)
-    envelope.unsupported = ", ".join(unread)
+    envelope.take_files_of(claim.envelopes)
 
 
 def _wait_for_rest(last: bursts.Member, burst: bool) -> None:
