@@ -40,8 +40,8 @@ class Quoted(NamedTuple):
     name: str
     text: str
     envelope: bytes | None
-    files: str
-    """Empty if they are of several messages."""
+    carrier_id: int
+    """The turn that has its files."""
 
 
 def before(
@@ -90,13 +90,13 @@ def quoted(
 ) -> Quoted | None:
     """A message or a reply in this conversation."""
     row = tx.one(
-        "SELECT id, sender_id, sender_name, text, envelope,"
-        " CASE WHEN burst IS NULL THEN files ELSE '' END FROM agents_turn"
+        "SELECT id, sender_id, sender_name, text, envelope, coalesce(joined_to, id)"
+        " FROM agents_turn"
         " WHERE channel_id = ? AND account = ? AND message_id = ? AND conversation_id = ?"
         " AND coalesce(change, '') <> 'deleted'",
         *(channel_id, account, quoted_id, conversation_id),
     ) or tx.one(
-        "SELECT id, NULL, '', reply, NULL, '' FROM agents_turn WHERE id IN (SELECT id"
+        "SELECT id, NULL, '', reply, NULL, id FROM agents_turn WHERE id IN (SELECT id"
         f" FROM agents_turn WHERE conversation_id = ? ORDER BY id DESC LIMIT {QUOTABLE_TURNS})"
         " AND replace(delivery, ?, '') <> delivery",
         conversation_id,

@@ -115,6 +115,17 @@ def members_of(tx: Transaction, conversation_id: int, carrier_id: int) -> list[M
     return [_member(tx, turn_id) for (turn_id,) in rows]
 
 
+def files_with(
+    tx: Transaction, conversation_id: int, carrier_id: int, turn_id: int
+) -> tuple[str, int]:
+    """The carrier's list of files, unless it may be out of date, and where one message's begin."""
+    members = members_of(tx, conversation_id, carrier_id)
+    row = tx.one("SELECT files FROM agents_turn WHERE id = ?", carrier_id)
+    if not row or any(it.envelope.files_changed for it in members):
+        return "", 0
+    return row[0], sum(len(it.envelope.attachments) for it in members if it.id < turn_id)
+
+
 def recompose(tx: Transaction, conversation_id: int, carrier_id: int) -> None:
     """After one of its messages has changed or left."""
     _compose(tx, carrier_id, members_of(tx, conversation_id, carrier_id))

@@ -156,3 +156,22 @@ async def test_an_earlier_file_that_hangs_leaves_a_hasty_agent_its_time(platform
     await ask("", "bob", attachments=platform.file("a"), **TEAM)
     request = await ask("Well?", **ASKING)
     assert request and "not readable here: the file a" in request.text
+
+
+@pytest.mark.parametrize("quoted", "ab")
+async def test_a_joined_file_is_quoted_when_the_platform_has_lost_it(
+    platform, hermit, chat, ask, quoted
+):
+    await burst(chat, platform, "ab")
+    await hermit.finished(2)
+    platform.contents.clear()
+    [file] = (await ask("This one", quoted_id=quoted)).files
+    assert (file.name, await file.read()) == (quoted, quoted.encode())
+
+
+async def test_a_quote_brings_the_file_that_an_edit_put_there(platform, chat, ask):
+    await ask("Look", "bob", id="m", attachments=platform.file("old"), **TEAM)
+    await ask("Well?", **ASKING)
+    await edit(chat, "m", "Look", "bob", attachments=platform.file("new"))
+    [file] = (await ask("This one", quoted_id="m", **ASKING)).files
+    assert await file.read() == b"new"

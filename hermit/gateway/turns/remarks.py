@@ -9,7 +9,7 @@ from typing import NamedTuple
 from agents.envelope import Envelope
 from agents.progress import StoredFile, read_files
 from agents.states import ANSWERED
-from agents.store import history, outcomes
+from agents.store import history, joins, outcomes
 from agents.store.history import Quoted
 from hermit.gateway import files
 from hermit.gateway.channels.running import RunningChannel
@@ -121,7 +121,7 @@ async def _fetch(downloads: Downloads, quoted: Sequence[Quote]) -> tuple[list[St
     wanted = wanted[-MOST_FILES:]
 
     async def download(attachment: Attachment) -> AsyncIterator[bytes]:
-        if path := await _stored_at(allowed, attachment):
+        if path := await _stored_at(claim, allowed, attachment):
             chunks: AsyncIterator[bytes] = files.chunks(path)
         elif downloads.handle.download:
             chunks = downloads.handle.download(attachment)
@@ -156,12 +156,15 @@ async def _not_erased(claim: Claim, quoted: Sequence[Quote]) -> list[Quote]:
     return [each for each in quoted if each.remark in free or await is_stored(each.source)]
 
 
-async def _stored_at(quoted: Sequence[Quote], attachment: Attachment) -> str | None:
+async def _stored_at(claim: Claim, quoted: Sequence[Quote], attachment: Attachment) -> str | None:
     """The platform may no longer have it."""
     for remark, source in quoted:
         if source and attachment in remark.attachments:
-            slot = f"-in-{remark.attachments.index(attachment)}"
-            for file in read_files(source.files):
-                if file["path"].endswith(slot) and await files.is_whole(file):
+            where = (claim.turn.conversation_id, source.carrier_id, source.id)
+            listed, first = await claim.read(joins.files_with, *where)
+            slot = f"-in-{first + remark.attachments.index(attachment)}"
+            for file in read_files(listed):
+                is_it = file["path"].endswith(slot) and file["name"] == attachment.name
+                if is_it and await files.is_whole(file):
                     return file["path"]
     return None
