@@ -198,7 +198,8 @@ class _Reader:
                 shown = [_picture(image["image_url"]["url"]) for image in delta["images"] or ()]
                 self._spoke = self._spoke or bool(shown)
                 events += shown
-            self.reason = str(choice.get("finish_reason") or "") or self.reason
+            if reason := choice.get("finish_reason"):
+                self.reason = str(reason)
 
     def end(self) -> list[AgentEvent]:
         if self._failure:

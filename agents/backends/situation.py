@@ -2,12 +2,13 @@
 
 import time
 import unicodedata
-from datetime import UTC, datetime
+from functools import lru_cache
 from typing import Any
 
 from hermit.sdk import AgentRequest, Sender
 
 NAME_CHARACTERS = 40
+DAY = 24 * 3600
 _ABOUT_SENDER = ("username", "language", "email", "phone")
 
 
@@ -19,7 +20,7 @@ def fields(request: AgentRequest) -> dict[str, Any]:
         "channelId": request.channel_id,
         "channelType": request.channel_type,
         "replyTo": request.reply_to,
-        "sentAt": f"{_sent_at(request):%Y-%m-%dT%H:%M:%SZ}",
+        "sentAt": time.strftime("%Y-%m-%dT%H:%M:%SZ", time.gmtime(_sent_at(request))),
         "sender": sender and _about(sender),
         "group": group and {"id": group.id, "name": group.name},
     }
@@ -27,7 +28,7 @@ def fields(request: AgentRequest) -> dict[str, Any]:
 
 def date(request: AgentRequest) -> str:
     """No time of day: a prompt that changes with each turn cannot be cached."""
-    return f"{_sent_at(request):%A, %Y-%m-%d} (UTC)"
+    return _date(_sent_at(request) // DAY)
 
 
 def line(request: AgentRequest) -> str:
@@ -40,8 +41,13 @@ def line(request: AgentRequest) -> str:
     return f"{said}."
 
 
-def _sent_at(request: AgentRequest) -> datetime:
-    return datetime.fromtimestamp(max(request.sent_at or time.time(), 0), UTC)
+def _sent_at(request: AgentRequest) -> float:
+    return max(request.sent_at or time.time(), 0)
+
+
+@lru_cache(4)
+def _date(day: float) -> str:
+    return time.strftime("%A, %Y-%m-%d (UTC)", time.gmtime(day * DAY))
 
 
 def _about(sender: Sender) -> dict[str, str]:
@@ -49,6 +55,7 @@ def _about(sender: Sender) -> dict[str, str]:
     return {"id": sender.id, "name": sender.name, **given}
 
 
+@lru_cache(1024)
 def _plain(name: str) -> str:
     """Anyone can choose any name, so it has nothing that ends a quote or a line, or makes a tag."""
     kept = (

@@ -5,6 +5,7 @@ It imports only the library that the document needs, and nothing of Hermit's.
 
 import json
 import os
+import re
 import sys
 from contextlib import suppress
 
@@ -41,6 +42,7 @@ def read(data: bytes, most: int, pages: int) -> tuple[str, str]:
 def _plain(data: bytes) -> tuple[str, str]:
     import chardet
 
+    data = re.sub(rb"\x1b\[[0-9;]*[mK]", b"", data)  # a log's colours
     # Given DOS's and old Macs' too, it takes a short table from Excel for one of those.
     era = chardet.EncodingEra.MODERN_WEB
     found = chardet.detect(data, encoding_era=era, prefer_superset=True, max_bytes=1 << 20)

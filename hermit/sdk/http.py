@@ -1,5 +1,6 @@
 """The one path for outbound calls: it holds the proxy and timeouts, and classes network errors."""
 
+import asyncio
 import ssl
 import textwrap
 import time
@@ -7,11 +8,12 @@ from collections.abc import AsyncGenerator, AsyncIterator, Iterable, Mapping
 from contextlib import AbstractAsyncContextManager, asynccontextmanager
 from dataclasses import dataclass
 from email.utils import parsedate_to_datetime
-from functools import lru_cache
+from functools import lru_cache, partial
 from typing import Any
 
 import aiohttp
 import orjson
+from aiohttp.client_proto import ResponseHandler
 from yarl import URL
 
 from hermit import __version__
@@ -31,10 +33,31 @@ _NEVER_SENT = (
 )
 
 
+class _Protocol(ResponseHandler):
+    """aiohttp resumes after every chunk that is read, and runs its parser again each time."""
+
+    _has_paused = False
+
+    def pause_reading(self) -> None:
+        self._has_paused = True
+        super().pause_reading()
+
+    def resume_reading(self, *arguments: Any, **options: Any) -> None:
+        if self._has_paused:
+            self._has_paused = False
+            super().resume_reading(*arguments, **options)
+
+
+class _Connector(proxies.SocksConnector):
+    def __init__(self, **options: Any) -> None:
+        super().__init__(**options)
+        self._factory = partial(_Protocol, loop=asyncio.get_running_loop())
+
+
 def open_session(*middlewares: aiohttp.ClientMiddlewareType) -> aiohttp.ClientSession:
     """A connection pool that many channels can share: it keeps no cookies and caps nothing."""
     return aiohttp.ClientSession(
-        connector=proxies.SocksConnector(limit=0, ttl_dns_cache=60),
+        connector=_Connector(limit=0, ttl_dns_cache=60),
         request_class=proxies.SocksRequest,
         middlewares=middlewares,
         cookie_jar=aiohttp.DummyCookieJar(),

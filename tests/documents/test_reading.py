@@ -64,6 +64,10 @@ def test_half_a_file(name):
     assert read(data[: len(data) // 2]) == ("", reader.BROKEN)
 
 
+def test_a_log_loses_its_colours():
+    assert read(b"\x1b[32mok\x1b[0m a\n\x1b[1;31mFAILED\x1b[0m b") == ("ok a\nFAILED b", "")
+
+
 def test_what_has_no_text():
     assert read(b"") == read(b" \n") == ("", "It has no text.")
     assert read(bytes(range(256)) * 4) == ("", reader.BROKEN)

@@ -6,7 +6,9 @@ from aiohttp import web
 
 from hermit.sdk import Http, HttpResponse, Refused, RetryLater, is_hosted_at, retry_after
 from hermit.sdk import http as module
-from hermit.sdk.testing import FakeServer
+from hermit.sdk.testing import FakeServer, until
+
+LONG = [1] * 20_000 + [4 << 20]
 
 
 class Server(FakeServer):
@@ -18,6 +20,13 @@ class Server(FakeServer):
                 return web.Response(status=302, headers={"Location": "/"})
             case "silent":
                 await asyncio.Future()
+            case "long":
+                response = web.StreamResponse()
+                response.enable_compression(web.ContentCoding(request.query["coding"]))
+                await response.prepare(request)
+                for size in LONG:
+                    await response.write(bytes(size))
+                return response
             case "cut":
                 request.transport.abort()
         return web.json_response({"type": request.content_type, "body": await request.text()})
@@ -38,6 +47,13 @@ async def http():
 async def test_json_is_sent(http, url):
     response = await http.request("POST", url, json={})
     assert response.json() == {"type": "application/json", "body": "{}"}
+
+
+@pytest.mark.parametrize("coding", ["identity", "gzip"])
+async def test_a_reader_that_falls_behind_gets_everything(http, url, coding):
+    async with http.stream("GET", f"{url}/long?coding={coding}") as response:
+        await until(lambda: response.connection.protocol._has_paused)
+        assert len(await response.read()) == sum(LONG)
 
 
 async def test_only_downloads_follow_redirects(http, url):
