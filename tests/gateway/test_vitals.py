@@ -87,13 +87,17 @@ async def test_a_database_that_takes_no_writes_is_told_everywhere_until_it_does(
     ("free", "told"),
     [(0, (503, "failing", "database")), (disk.LEAST_RESERVE - 1, (200, "degraded", "disk"))],
 )
-async def test_the_disk_is_told_of_before_any_write_fails(hermit, monkeypatch, free, told):
+async def test_the_disk_is_told_of_before_any_write_fails(
+    hermit, monkeypatch, settings, free, told
+):
+    if settings.HERMIT_SCALED_OUT:  # then only files are on this disk
+        told = (200, "degraded", "disk")
     monkeypatch.setattr(shutil, "disk_usage", lambda folder: (100 << 20, 0, free))
     await health_becomes(hermit, *told)
 
 
-async def test_a_lost_lease(hermit):
-    hermit.gateway.node.has_lease = False
+async def test_a_lost_lease(hermit, monkeypatch):
+    monkeypatch.setattr(type(hermit.gateway.node), "has_lease", False)
     await health_becomes(hermit, 503, "failing", "lease")
 
 
