@@ -51,7 +51,7 @@ class _Protocol(ResponseHandler):
 class _Connector(proxies.SocksConnector):
     def __init__(self, **options: Any) -> None:
         super().__init__(**options)
-        self._factory = partial(_Protocol, loop=asyncio.get_running_loop())
+        self._factory: Any = partial(_Protocol, loop=asyncio.get_running_loop())
 
 
 def open_session(*middlewares: aiohttp.ClientMiddlewareType) -> aiohttp.ClientSession:
