@@ -167,7 +167,7 @@ class _Reader:
         events: list[AgentEvent] = []
         text: list[str] = []
         for data in batch:
-            if data.startswith(b"{"):
+            if data[:1] == b"{":
                 try:
                     chunk = wire.parse(data)
                     if chunk.get("error") or chunk.get("object") == "error":

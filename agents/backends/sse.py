@@ -29,12 +29,12 @@ async def event_batches(stream: StreamReader) -> AsyncIterator[list[bytes]]:
         events = []
         if newline:
             for line in b"".join((partial, whole)).removeprefix(mark).split(b"\n"):
-                if line.startswith(b"data:"):
-                    data.append(line[5:].strip())
-                elif not line:
+                if not line:
                     if data:
                         events.append(b"\n".join(data))
                     data, size = [], len(rest)
+                elif line[:5] == b"data:":
+                    data.append(line[5:].strip())
             partial.clear()
             mark = b""
         partial += rest

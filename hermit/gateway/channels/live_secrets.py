@@ -24,8 +24,8 @@ class LiveSecrets:
         """By agent, the turns, webhooks and checks that have been handed one of its channels."""
 
     def used_here(self, agent_id: str) -> None:
-        if task := asyncio.current_task():
-            self._users[agent_id].add(task)
+        if (task := asyncio.current_task()) and task not in (users := self._users[agent_id]):
+            users.add(task)
 
     def hold_agent(self, row: Agent, backend: AgentBackend | None) -> None:
         secrets = configs.secrets_in(backend.config_model if backend else None, row.config)
