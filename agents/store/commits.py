@@ -7,7 +7,6 @@ of a reply.
 
 import asyncio
 import logging
-import sqlite3
 from collections import deque
 from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
@@ -143,11 +142,8 @@ class Store:
             batch.sort(key=lambda write: (_LOCK_ORDER[type(write.key)], write.key))
             return await run_urgently(self._thread, _apply_and_commit, transaction, batch)
         # SQLite's statements take microseconds, and in a thread each would fight for the GIL.
-        # Only waiting for the lock and for the disk leaves the event loop.
-        try:
-            transaction.execute("BEGIN IMMEDIATE")
-        except sqlite3.OperationalError:
-            await in_thread(self._thread, transaction.wait_for_lock)
+        # Only waiting for the disk leaves the event loop.
+        await transaction.begin()
         try:
             results = _apply(transaction, batch)
             await in_thread(self._thread, transaction.connection.commit)

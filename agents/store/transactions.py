@@ -1,6 +1,8 @@
 """The store's own connection, and what differs between the two databases."""
 
+import asyncio
 import sqlite3
+import time
 from collections.abc import Collection
 from functools import lru_cache
 from typing import Any
@@ -15,6 +17,7 @@ id. A read has the empty key.
 """
 
 LOCK_WAIT_MS = 20_000
+LOCK_POLL_SECONDS = 0.001
 STALL_MS = 3000
 """PostgreSQL ends a transaction whose process says nothing for this long, and frees its rows."""
 BATCH_LOCK_WAIT_MS = 250
@@ -63,12 +66,18 @@ class Sqlite(Transaction):
             error.sqlite_errorcode != sqlite3.SQLITE_ERROR
         )
 
-    def wait_for_lock(self) -> None:
-        self._cursor.execute(f"PRAGMA busy_timeout={LOCK_WAIT_MS}")
-        try:
-            self._cursor.execute("BEGIN IMMEDIATE")
-        finally:
-            self._cursor.execute("PRAGMA busy_timeout=0")
+    async def begin(self) -> None:
+        """SQLite polls for its lock too. A thread would hold it, unused, until the loop is free."""
+        deadline = time.monotonic() + LOCK_WAIT_MS / 1000
+        while True:
+            try:
+                self._cursor.execute("BEGIN IMMEDIATE")
+                return
+            except sqlite3.OperationalError as error:
+                is_busy = error.sqlite_errorname.startswith("SQLITE_BUSY")
+                if not is_busy or time.monotonic() > deadline:
+                    raise
+            await asyncio.sleep(LOCK_POLL_SECONDS)
 
 
 class Postgres(Transaction):
