@@ -68,9 +68,10 @@ def _statements(turns: int, start: float) -> list[tuple[str, list[object]]]:
     return [
         (
             "INSERT INTO agents_conversation"
-            " (id, channel_id, agent_id, account, session, title, is_group, paused, last_at) "
-            f"{_count(chats)} SELECT n, h.id, h.agent_id, '', 'shop:' || n, 'customer-' || n,"
-            f" FALSE, n = 7, {start} + n * {SPAN / chats} FROM c CROSS JOIN agents_channel h"
+            " (id, channel_id, agent_id, account, session, title, is_group, paused, last_at,"
+            f" speaker) {_count(chats)} SELECT n, h.id, h.agent_id, '', 'shop:' || n,"
+            f" 'customer-' || n, FALSE, n = 7, {start} + n * {SPAN / chats}, 'u' || n"
+            " FROM c CROSS JOIN agents_channel h"
             f" WHERE h.id = 'ch_' || CASE n % 2 WHEN 1 THEN 0 ELSE n / 2 % {CHANNELS} END",
             [],
         ),

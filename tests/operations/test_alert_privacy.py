@@ -6,7 +6,7 @@ import pytest
 from django.apps import apps
 
 from agents.models import ChannelState, Conversation, Turn
-from hermit.operations.alerts import outbox
+from hermit.operations.alerts import chats, outbox
 from hermit.operations.models import Alert, AlertSettings
 from hermit.orm import run_orm
 from hermit.records.models import Entry
@@ -159,3 +159,22 @@ async def test_a_chat_that_is_erased_later_gets_none(hermit, chat, ops):
     assert not Conversation.objects.exists()
     settings = await hermit.ok("GET", SETTINGS)
     assert settings["chat"] is None and "was erased" in settings["chatProblem"]
+
+
+async def test_blocked_chats_are_told_apart_in_bulk(hermit, chat, agent, channel):
+    for user in ("ann", "bob"):
+        await chat.say("Hi", user)
+    for group in ("team", "noise"):
+        await chat.say("Hi", "bob", group=Group(group, group), mentioned=True)
+    for user in ("ann", "bob"):
+        await chat.say("Hi", user, chat="both")
+    await hermit.finished(6)
+    await hermit.set_sender("bob", "blocked")
+    await hermit.set_sender("noise", "blocked")
+    rows = list(Conversation.objects.order_by("id"))
+    blocked = chats.blocked_among(rows)
+    expected = ["chat:bob", "chat:noise", "chat:both"]
+    assert [row.session for row in rows if row.id in blocked] == expected
+    assert [
+        row.session for row in rows if chats.is_blocked(row.channel_id, row.session)
+    ] == expected

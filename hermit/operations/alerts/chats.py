@@ -1,5 +1,7 @@
 """Whose the chat for alerts is, and whether it may still get them."""
 
+from collections.abc import Iterable
+
 from django.db.models import Q, QuerySet
 
 from agents.models import Channel, Conversation, Sender, Turn
@@ -20,6 +22,26 @@ def named(channel_id: str, to: str) -> QuerySet[Conversation]:
 def is_blocked(channel_id: str, to: str, *, ask_platform: bool = False) -> bool:
     blocked = Sender.objects.filter(channel=channel_id, status=Sender.Status.BLOCKED)
     return blocked.exists() and blocked.filter(_readers(channel_id, to, ask_platform)).exists()
+
+
+def blocked_among(chats: Iterable[Conversation]) -> set[int]:
+    """For a list of choices, since `is_blocked` takes several queries for each."""
+    found, readers = set(), {}
+    for chat in chats:
+        if chat.is_group:
+            readers[chat.id] = (chat.channel_id, Sender.Kind.GROUP.value, group_of(chat.id))
+        elif chat.speaker not in ("", "*"):
+            readers[chat.id] = (chat.channel_id, Sender.Kind.PERSON.value, chat.speaker)
+        elif is_blocked(chat.channel_id, chat.session):
+            found.add(chat.id)
+    rows = Sender.objects.filter(
+        channel__in={channel_id for channel_id, _, _ in readers.values()},
+        kind__in=Sender.Kind.values,
+        channel_user_id__in={user_id for _, _, user_id in readers.values()},
+        status=Sender.Status.BLOCKED,
+    )
+    blocked = set(rows.values_list("channel", "kind", "channel_user_id"))
+    return found | {chat_id for chat_id, reader in readers.items() if reader in blocked}
 
 
 def problem(settings: AlertSettings) -> str | None:

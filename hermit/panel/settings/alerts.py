@@ -72,10 +72,12 @@ def test(request: Request) -> HttpResponse:
 def _forms(settings: AlertSettings) -> tuple[Form, Form]:
     chosen = f"{settings.channel_id} {settings.to}" if settings.to else ""
     offered = {"": "No chat"}
-    for chat in conversations.recent(None, CHATS_OFFERED):
+    recent = conversations.recent(None, CHATS_OFFERED)
+    blocked = chats.blocked_among(recent)
+    for chat in recent:
         value = f"{chat.channel_id} {chat.session}"
         if chat.channel.channel_type != Channel.PANEL and (
-            value == chosen or not chats.is_blocked(chat.channel_id, chat.session)
+            value == chosen or chat.id not in blocked
         ):
             offered[value] = f"{conversations.name(chat)} · {chat.agent_id} on {chat.channel.label}"
     if chosen not in offered:
