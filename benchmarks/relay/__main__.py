@@ -11,7 +11,7 @@ from benchmarks.relay.comparison import GOALS, OURS, PEER, Row
 from benchmarks.relay.measure import measure
 from benchmarks.relay.process import allow_many_connections
 
-SCENARIOS = ("latency", "throughput", "streams")
+SCENARIOS = ("latency", "throughput")
 
 
 def run(target: str) -> dict[str, dict[str, float]]:

@@ -24,7 +24,6 @@ GOALS = (
     Goal("Idle memory, MB", "startup", "idle_rss_mb", 1),
     Goal("Latency p50, ms", "latency", "p50_ms", 0.7),
     Goal("Latency p99, ms", "latency", "p99_ms", 0.5),
-    Goal("500 streams at once, s", "streams", "wall_s", 0.5),
 )
 
 

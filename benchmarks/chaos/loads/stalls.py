@@ -108,7 +108,7 @@ async def _answers(scaled: bool, texts: list[str]) -> dict[str, object]:
         bounded = all(a <= SPARE_PARTS + MAX_GROWTH * b for a, b in zip(sent, least, strict=True))
         return {
             "messages": sum(sent),
-            "messages_as_plain_text": sum(least),
+            "messages_that_plain_text_would_take": sum(least),
             "megabytes_afterwards": round(hermit.rss_mb()),
             **figures,
             "holds": figures["holds"] and bounded,
