@@ -100,10 +100,13 @@ async function fetchRegions(topics) {
   pinned(() => {
     for (const region of regions(topics)) {
       const fresh = page.getElementById(region.id);
-      // A button that is waiting must stay to hear its answer, which refreshes the page anyway.
-      if (!fresh || region.querySelector(".htmx-request:not([hx-target])")) continue;
-      morph(region, fresh);
-      htmx.process(region);
+      if (region.querySelector(".htmx-request:not([hx-target])")) {
+        // What is waiting must stay to hear its answer, so the region's turn comes again.
+        for (const topic of topics) stale.add(topic);
+      } else if (fresh) {
+        morph(region, fresh);
+        htmx.process(region);
+      }
     }
   });
   document.dispatchEvent(new Event("hermit:refreshed"));

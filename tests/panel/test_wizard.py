@@ -102,6 +102,20 @@ async def test_writing_without_the_code_offers_approval(hermit, page, chat):
     assert (await hermit.senders())[0]["status"] == "allowed"
 
 
+async def test_news_during_a_request_of_the_page_shows_afterwards(hermit, page, chat):
+    row = await hermit.add_channel("chat")
+    held = []
+    await page.route("**/ready/invite", lambda route: held.append(route))
+    await page.goto(f"/agents/bot/channels/{row['id']}/ready")
+    await until(lambda: held)
+    await chat.say("Hello")
+    await hermit.finished()
+    for _ in range(3):  # More than there is news for: the page keeps asking.
+        await page.wait_for_event("response", lambda response: response.url == page.url)
+    await held[0].continue_()
+    await expect(page.get_by_text("Is Ann you?")).to_be_visible()
+
+
 async def test_reconfiguring_keeps_the_row_and_its_secret(hermit, page, chat):
     row = await hermit.add_channel("chat", {"token": "mine:hidden", "greeting": "Ahoy"})
     await page.goto(f"/agents/bot/channels/{row['id']}/edit")

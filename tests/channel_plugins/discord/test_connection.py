@@ -39,6 +39,7 @@ async def test_answered_heartbeats_are_health_and_a_missed_one_resumes(channel, 
     ],
 )
 async def test_it_resumes_only_where_discord_allows(channel, discord, frame, login):
+    discord.answers_heartbeats = False  # The first comes at a random time, and counts as ready.
     await channel.connect()
     discord.push(frame)
     await until(lambda: channel.readies > 1)
