@@ -38,13 +38,9 @@ def apply(
     return tx.all(sql, time.time(), *values) if phase is ENDED else tx.all(sql, *values)
 
 
-def among(statuses: tuple[Status, ...] | list[Status]) -> str:
-    return f"status IN ({', '.join(repr(status.value) for status in statuses)})"
-
-
-def _any(statuses: Iterable[Status]) -> str:
+def among(statuses: Iterable[Status]) -> str:
     """For `IN` with three values or more, SQLite builds a table each time the statement runs."""
-    return " OR ".join(f"status = '{status}'" for status in statuses)
+    return "(" + " OR ".join(f"status = '{status}'" for status in statuses) + ")"
 
 
 @cache
@@ -54,7 +50,7 @@ def _statement(
     sources, statuses, phase = plan(move, to)
     cases = " ".join(f"WHEN '{old}' THEN '{new}'" for old, new in statuses.items())
     status = f"status = CASE status {cases} ELSE status END," if cases else ""
-    allowed = " OR ".join(f"{_IS[source]} AND ({_any(each)})" for source, each in sources.items())
+    allowed = " OR ".join(f"{_IS[source]} AND {among(each)}" for source, each in sources.items())
     # Inside a CASE, so that it leads no planner to an index that is worse than the caller's.
     return (
         f"UPDATE agents_turn SET {status} {_BECOMES[phase]} {changes}"

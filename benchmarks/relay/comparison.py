@@ -1,4 +1,4 @@
-"""What Hermit aims for, as ratios to the fastest peer."""
+"""What Hermit aims for, as ratios to Vercel's Chat SDK."""
 
 from dataclasses import dataclass
 
