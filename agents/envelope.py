@@ -10,7 +10,7 @@ from hermit.vault import vault
 SENDER_FACTS = ("username", "language", "email", "phone")
 
 
-@dataclass(slots=True)
+@dataclass
 class Envelope:
     address: Address = field(default_factory=dict)
     group: Group | None = None
@@ -61,7 +61,7 @@ class Envelope:
         if quoted := values.get("quoted"):
             by = Sender(**quoted["sender"])
             envelope.quoted = Remark(by, quoted["text"], _attachments(quoted))
-        envelope.attachments = _attachments(values)
+        envelope.attachments = _attachments(values) if envelope.attachments else ()
         return envelope
 
 

@@ -40,7 +40,7 @@ class Arrival:
     prompted_by: str | None = None
 
 
-@dataclass(frozen=True, slots=True)
+@dataclass(slots=True)
 class Decision:
     status: Status
     reason: str

@@ -85,8 +85,16 @@ class Bus:
         done: bool,
         seconds: float | None = None,
     ) -> None:
-        where = {"agent": agent, "channel": channel, "conversation": conversation}
-        self.publish("turn", id=id, **where, status=str(status), done=done, seconds=seconds)
+        self.publish(
+            "turn",
+            id=id,
+            agent=agent,
+            channel=channel,
+            conversation=conversation,
+            status=str(status),
+            done=done,
+            seconds=seconds,
+        )
 
     def deliver(self, topic: str, payload: Payload) -> None:
         for listener in tuple(self._listeners.get(topic, ())):

@@ -61,6 +61,7 @@ class Claim:
         self.growing: Growing | None = None
         """What its previews have parsed."""
         self._store, self._node, self._pool = store, node, pool
+        self._key = key_prefix(turn.id, turn.expires_at)
         self._trace: list[str] = []
         self._uncertain = False
 
@@ -84,7 +85,7 @@ class Claim:
         self._uncertain |= uncertain
 
     def key(self, tag: object) -> str:
-        return f"{key_prefix(self.turn.id, self.turn.expires_at)}{tag}"
+        return f"{self._key}{tag}"
 
     def outgoing(
         self, part: Part, index: int = 0, preview: bool = False, tag: str = "", ends: bool = False

@@ -12,6 +12,7 @@ from bisect import bisect_left
 from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import AbstractContextManager, suppress
+from functools import partial
 from queue import Empty, SimpleQueue
 from typing import TypeVar
 
@@ -87,34 +88,33 @@ def giving_way(
 
 
 async def _run(size: int, work: Callable[[], T]) -> T:
+    global _earned_back_at
     if size <= SIZES[0]:
+        began = time.monotonic()
         with suppress(_NotQuick):
-            return await _quickly(work)
+            if _earned_back_at > began + ON_LOOP_SECONDS:
+                return await _in_thread(0, partial(_quickly, work))
+            try:
+                return _quickly(work)
+            finally:
+                _earned_back_at = max(_earned_back_at, began) + 2 * (time.monotonic() - began)
     return await _in_thread(max(bisect_left(SIZES, size), 1), work)
 
 
-async def _quickly(work: Callable[[], T]) -> T:
+def _quickly(work: Callable[[], T]) -> T:
     """Short but awkward texts are turned away, so that ordinary ones never queue behind them."""
-    global _earned_back_at
+    steps, pause = itertools.count(), effort.pause.get()
 
-    def within_steps() -> T:
-        steps, pause = itertools.count(), effort.pause.get()
+    def counting() -> None:
+        if next(steps) > QUICK_STEPS:
+            raise _NotQuick
+        pause()
 
-        def counting() -> None:
-            if next(steps) > QUICK_STEPS:
-                raise _NotQuick
-            pause()
-
-        with effort.pausing(counting):
-            return work()
-
-    began = time.monotonic()
-    if _earned_back_at > began + ON_LOOP_SECONDS:
-        return await _in_thread(0, within_steps)
+    before = effort.pause.set(counting)
     try:
-        return within_steps()
+        return work()
     finally:
-        _earned_back_at = max(_earned_back_at, began) + 2 * (time.monotonic() - began)
+        effort.pause.reset(before)
 
 
 async def _in_thread(number: int, work: Callable[[], T]) -> T:

@@ -24,7 +24,7 @@ class ReceivedFile:
     """It came with another message than the one to be answered."""
 
 
-@dataclass(frozen=True, slots=True)
+@dataclass(slots=True, unsafe_hash=True)
 class HistoryEntry:
     role: Literal["user", "assistant"]
     text: str
@@ -54,7 +54,7 @@ async def _never(turn_id: str) -> bool:
     return False
 
 
-@dataclass(frozen=True, slots=True, kw_only=True)
+@dataclass(slots=True, kw_only=True)
 class AgentRequest:
     session: str
     """Unique to this conversation across all channels. It changes on `/new`."""

@@ -170,7 +170,7 @@ class ToolCall:
     status: Literal["running", "done", "failed"] = "running"
 
 
-@dataclass(frozen=True, slots=True, kw_only=True)
+@dataclass(slots=True, kw_only=True)
 class Outgoing:
     """One platform message. It fits the handle's text limit."""
 

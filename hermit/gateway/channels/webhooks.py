@@ -3,6 +3,7 @@
 import asyncio
 import logging
 from collections.abc import AsyncIterator
+from typing import Self
 from urllib.parse import parse_qsl
 
 from agents.models import Channel, Notice
@@ -23,40 +24,50 @@ class _ClientLeft(Exception):
     pass
 
 
+class _Body:
+    """A request's chunks. After the last, it watches whether the client is still there."""
+
+    def __init__(self, receive: Receive) -> None:
+        self.watcher: asyncio.TimerHandle | asyncio.Task[None] | None = None
+        self._receive = receive
+
+    def __aiter__(self) -> Self:
+        return self
+
+    async def __anext__(self) -> bytes:
+        if self.watcher:
+            raise StopAsyncIteration
+        event = await self._receive()
+        if event["type"] != "http.request":
+            raise _ClientLeft
+        if not event.get("more_body"):
+            loop = asyncio.get_running_loop()
+            task = asyncio.current_task(loop)
+            assert task
+            self.watcher = loop.call_later(WATCH_AFTER_SECONDS, self._start_watching, task)
+        chunk: bytes = event.get("body", b"")
+        return chunk
+
+    def _start_watching(self, answering: asyncio.Task[None]) -> None:
+        async def watch() -> None:
+            await self._receive()
+            answering.cancel()
+
+        self.watcher = asyncio.create_task(watch())
+
+
 async def serve(pool: Pool, scope: Scope, receive: Receive, send: Send) -> None:
-    task, loop = asyncio.current_task(), asyncio.get_running_loop()
-    assert task
-    watcher: asyncio.TimerHandle | asyncio.Task[None] | None = None
-
-    async def watch() -> None:
-        await receive()
-        task.cancel()
-
-    def start_watching() -> None:
-        nonlocal watcher
-        watcher = loop.create_task(watch())
-
-    async def chunks() -> AsyncIterator[bytes]:
-        nonlocal watcher
-        while True:
-            event = await receive()
-            if event["type"] != "http.request":
-                raise _ClientLeft
-            yield event.get("body", b"")
-            if not event.get("more_body"):
-                watcher = loop.call_later(WATCH_AFTER_SECONDS, start_watching)
-                return
-
+    body = _Body(receive)
     try:
-        await respond(send, await _answer(pool, scope, chunks()))
+        await respond(send, await _answer(pool, scope, body))
     except _ClientLeft:
         pass
     except asyncio.CancelledError:
-        if not (isinstance(watcher, asyncio.Task) and watcher.done()):
+        if not (isinstance(body.watcher, asyncio.Task) and body.watcher.done()):
             raise
     finally:
-        if watcher:
-            watcher.cancel()
+        if body.watcher:
+            body.watcher.cancel()
 
 
 async def _answer(pool: Pool, scope: Scope, chunks: AsyncIterator[bytes]) -> Response:

@@ -151,9 +151,13 @@ def _width(text: str) -> int:
     return sum(2 if east_asian_width(c) in "WF" else 1 for c in text if not combining(c))
 
 
+def _utf16(text: str) -> int:
+    return len(text) if text.isascii() else len(text.encode("utf-16-le", "surrogatepass")) // 2
+
+
 LENGTHS: dict[str, Length] = {
     "characters": len,
-    "utf16": lambda text: len(text.encode("utf-16-le", "surrogatepass")) // 2,
+    "utf16": _utf16,
     "bytes": lambda text: len(text.encode("utf-8", "surrogatepass")),
 }
 
