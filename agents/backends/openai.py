@@ -1,8 +1,7 @@
 """Any server that speaks OpenAI's Chat Completions."""
 
 import re
-from collections.abc import Mapping, Sequence
-from contextlib import aclosing
+from collections.abc import AsyncIterator, Mapping, Sequence
 from dataclasses import replace
 from functools import partial
 from typing import Annotated, Any
@@ -121,9 +120,17 @@ async def _ask(config: OpenAIConfig, http: Http, system: str, request: AgentRequ
             "POST", url, data=JsonBody(body), headers=headers, idle_timeout=None
         ) as response:
             if response.status == 200:
-                async with aclosing(_answer(response, reader)) as events:
-                    async for event in events:
-                        yield event
+                batches = EventBatches(response) if wire.is_stream(response) else _whole(response)
+                try:
+                    async for batch in batches:
+                        for event in reader.read(batch):
+                            yield event
+                        if reader.done:
+                            await wire.wait_for_end(response)
+                            break
+                except ClientError:
+                    if not reader.reason:
+                        raise
                 break
             said = await wire.error_body(response)
         blamed = response.status in (400, 422) and re.search(b"stream_options|include_usage", said)
@@ -260,25 +267,13 @@ def _error(chunk: dict[str, Any]) -> Failed:
     return Failed(f"{_WHO} reported an error: {wire.quote(chunk)}", not lasting, unavailable=down)
 
 
-async def _answer(response: ClientResponse, reader: _Reader) -> AgentEvents:
-    if wire.is_stream(response):
-        try:
-            async for batch in EventBatches(response):
-                for event in reader.read(batch):
-                    yield event
-                if reader.done:
-                    await wire.wait_for_end(response)
-                    break
-        except ClientError:
-            if not reader.reason:
-                raise
-    else:
-        body = (await wire.whole_body(response)).strip()
-        whole = wire.parse(body)
-        if not (isinstance(whole, dict) and whole.keys() & {"choices", "error"}):
-            raise Refused(f"{_WHO}'s answer is not a chat completion: {wire.quote(body)}")
-        for event in reader.read([body, b"[DONE]"]):
-            yield event
+async def _whole(response: ClientResponse) -> AsyncIterator[list[bytes]]:
+    """An answer that is not streamed, as a stream would give it."""
+    body = (await wire.whole_body(response)).strip()
+    whole = wire.parse(body)
+    if not (isinstance(whole, dict) and whole.keys() & {"choices", "error"}):
+        raise Refused(f"{_WHO}'s answer is not a chat completion: {wire.quote(body)}")
+    yield [body, b"[DONE]"]
 
 
 async def model_names(url: str, headers: Mapping[str, str], http: Http) -> list[str]:

@@ -74,6 +74,10 @@ class EventBatches:
 
 
 def _data_of(finished: bytes) -> list[bytes]:
+    events = finished[5:].split(b"\n\ndata:")
+    # Nearly every server sends each event as one line.
+    if finished[:5] == b"data:" and finished.count(b"\n") == 2 * len(events) - 1:
+        return list(map(bytes.strip, events))
     events, data = [], []
     for line in finished.split(b"\n"):
         if line:
