@@ -3,20 +3,25 @@
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import replace
 from functools import partial
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
+from agents.progress import StoredFile
 from agents.store.claims import TurnRow
 from agents.store.history import Past
 from hermit.gateway.answer import Answer
 from hermit.gateway.channels.pool import RunningAgent
+from hermit.gateway.channels.running import RunningChannel
 from hermit.gateway.claim import Claim
 from hermit.gateway.room import Room
 from hermit.gateway.turns import earlier_files, history, memory, remarks
 from hermit.gateway.turns.downloads import Downloads
+from hermit.gateway.turns.earlier_files import View
 from hermit.gateway.turns.history import Attached
 from hermit.logs import describe
-from hermit.sdk import AgentRequest, Completed, Failed, Http, Sender
+from hermit.sdk import AgentRequest, Completed, Failed, HistoryEntry, Http, ReceivedFile, Sender
 from hermit.text import literal, storable
+
+_NOTHING = Attached()
 
 
 class Prompt(NamedTuple):
@@ -46,33 +51,26 @@ async def prepare(
 ) -> Prompt:
     turn, envelope = claim.turn, claim.envelope
     channel, handle = await claim.channel()
-    downloads = Downloads(claim, agent, handle, http, room)
-    quotes = await remarks.quoted_in(claim, channel)
-    fetched = await downloads.fetch(claim, envelope.attachments)
-    if not (turn.text.strip() or fetched.files or fetched.transcripts or envelope.answers):
-        unread = [envelope.unsupported] if envelope.unsupported else []
-        unread += [f"the file {name}" for name in fetched.unreadable]
-        if unread:
-            reason = f"The agent cannot read {', '.join(unread)}."
-            raise NothingToAsk(reason, _cannot_read(claim, fetched.unreadable), fetched.passing)
-        if not (envelope.group or quotes):
-            raise NothingToAsk("The message is empty.")
-    context, own = fetched.lines(envelope.unsupported), fetched.files
-    if quotes or envelope.thread:
-        lines, theirs = await remarks.before(downloads, channel, quotes)
-        context, own = lines + context, theirs + own
-    turn.context = storable("\n".join(context))
-
     remembered = memory.load(turn)
     past = history.recent(turn, agent.row.history_turns)
     keeps = agent.backend and agent.backend.keeps_history
     remembers = bool(keeps and keeps(agent.config, remembered))
-    view = await earlier_files.view(downloads, past, own, remembers)
+    if _is_text_alone(claim, past):
+        turn.context, view = "", View(past, _NOTHING)
+    else:
+        downloads = Downloads(claim, agent, handle, http, room)
+        view = await earlier_files.view(
+            downloads, past, await _fetch(downloads, channel), remembers
+        )
+    text, files, entries, unseen = _conversation(turn, view.past, view.earlier, view.own)
     sender = Sender(turn.sender_id, turn.sender_name, False, **envelope.about_sender)
     request = AgentRequest(
         session=f"{turn.session}@{turn.channel_id}.{turn.conversation_id}.{turn.since}",
         turn_id=claim.key("t"),
-        **_conversation(turn, view.past, view.earlier, view.own),
+        text=text,
+        files=files,
+        history=entries,
+        unseen=unseen,
         sender=sender if turn.sender_id else None,
         sent_at=min(envelope.sent_at or turn.received_at, turn.received_at),
         group=envelope.group,
@@ -98,9 +96,44 @@ async def prepare(
         if not (has_files or history.is_passing(failure)):
             return None
         rest = [each for each in view.past if each.id not in failed]
-        return replace(request, **_conversation(turn, rest, view.without_earlier(), view.own))
+        text, files, entries, unseen = _conversation(turn, rest, view.without_earlier(), view.own)
+        return replace(request, text=text, files=files, history=entries, unseen=unseen)
 
     return Prompt(request, lighter, failed)
+
+
+def _is_text_alone(claim: Claim, past: Sequence[Past]) -> bool:
+    """Then there is nothing to fetch, as for most turns."""
+    for each in claim.envelopes:
+        if each.quoted or each.quoted_id:
+            return False
+    for turn in past:
+        if turn.has_files or turn.envelope:
+            return False
+    own = claim.envelope
+    return bool(claim.turn.text.strip()) and not (own.attachments or own.unsupported or own.thread)
+
+
+async def _fetch(downloads: Downloads, channel: RunningChannel) -> list[StoredFile]:
+    """The files of the message and of what it refers to. Sets the turn's context."""
+    claim = downloads.claim
+    turn, envelope = claim.turn, claim.envelope
+    quotes = await remarks.quoted_in(claim, channel)
+    fetched = await downloads.fetch(claim, envelope.attachments)
+    if not (turn.text.strip() or fetched.files or fetched.transcripts or envelope.answers):
+        unread = [envelope.unsupported] if envelope.unsupported else []
+        unread += [f"the file {name}" for name in fetched.unreadable]
+        if unread:
+            reason = f"The agent cannot read {', '.join(unread)}."
+            raise NothingToAsk(reason, _cannot_read(claim, fetched.unreadable), fetched.passing)
+        if not (envelope.group or quotes):
+            raise NothingToAsk("The message is empty.")
+    context, own = fetched.lines(envelope.unsupported), fetched.files
+    if quotes or envelope.thread:
+        lines, theirs = await remarks.before(downloads, channel, quotes)
+        context, own = lines + context, theirs + own
+    turn.context = storable("\n".join(context))
+    return own
 
 
 def _cannot_read(claim: Claim, files: list[str]) -> str:
@@ -115,9 +148,10 @@ def _cannot_read(claim: Claim, files: list[str]) -> str:
 
 def _conversation(
     turn: TurnRow, past: Sequence[Past], earlier: Mapping[int, Attached], own: Attached
-) -> dict[str, Any]:
+) -> tuple[str, list[ReceivedFile], list[HistoryEntry], list[HistoryEntry]]:
+    """A request's `text`, `files`, `history` and `unseen`."""
     entries, seen = history.entries(past, turn.is_group, earlier)
     said = history.user_text(turn.sender_name, turn.context, turn.text, turn.is_group)
     history.add_message(entries, said, own)
     last = entries.pop()
-    return {"text": last.text, "files": [*last.files], "history": entries, "unseen": entries[seen:]}
+    return last.text, [*last.files], entries, entries[seen:]
