@@ -5,7 +5,7 @@ import ssl
 import textwrap
 import time
 from collections import deque
-from collections.abc import AsyncGenerator, AsyncIterator, Iterable, Mapping
+from collections.abc import AsyncGenerator, AsyncIterator, Awaitable, Callable, Iterable, Mapping
 from contextlib import AbstractAsyncContextManager, asynccontextmanager
 from dataclasses import dataclass
 from email.utils import parsedate_to_datetime
@@ -23,10 +23,11 @@ from hermit.sdk.errors import Refused, RetryLater, Unreadable
 from hermit.sdk.outages import cannot_connect
 from hermit.sdk.pace import RateLimited
 from hermit.sdk.payloads import read_json
+from hermit.sdk.tasks import next_stage
 
 MAX_RESPONSE_BYTES = 32 << 20
 CONNECT_SECONDS = 15
-_JSON = {"Content-Type": "application/json"}
+_JSON = "application/json"
 _NEVER_SENT = (
     aiohttp.ConnectionTimeoutError,
     aiohttp.ClientHttpProxyError,
@@ -100,7 +101,7 @@ def is_hosted_at(url: str, domains: Iterable[str], *configured: str) -> bool:
     return (named.scheme, named.host, named.port) in origins
 
 
-@dataclass(frozen=True, slots=True)
+@dataclass(slots=True)
 class HttpResponse:
     status: int
     headers: Mapping[str, str]
@@ -156,8 +157,7 @@ class Http:
         """Takes aiohttp's `json`, `data`, `params` and `headers`."""
         response = None
         try:
-            async with self._open(method, url, _timeout(timeout, None), **options) as response:
-                acceptance.answered(method, response.status)
+            async with await self._open(method, url, _timeout(timeout, None), options) as response:
                 body = bytearray()
                 while chunk := await response.content.readany():
                     body += chunk
@@ -170,17 +170,11 @@ class Http:
                 raise head.unreadable("but did not finish its answer") from None
             raise _unreachable(url, error) from None
 
-    @asynccontextmanager
-    async def stream(
+    def stream(
         self, method: str, url: str, *, idle_timeout: float | None = 60, **options: Any
-    ) -> AsyncIterator[aiohttp.ClientResponse]:
+    ) -> AbstractAsyncContextManager[aiohttp.ClientResponse]:
         """A response to read bit by bit. Leaving early closes the connection."""
-        try:
-            async with self._open(method, url, _timeout(None, idle_timeout), **options) as response:
-                acceptance.answered(method, response.status)
-                yield response
-        except aiohttp.ClientError as error:
-            raise _unreachable(url, error) from None
+        return _Stream(url, partial(self._open, method, url, _timeout(None, idle_timeout), options))
 
     async def download(self, url: str, **options: Any) -> AsyncGenerator[bytes, None]:
         async with self.stream("GET", url, allow_redirects=True, **options) as response:
@@ -208,15 +202,34 @@ class Http:
         proxy = self.proxy_for(f"tcp://[{host}]" if ":" in host else f"tcp://{host}")
         return tcp.connect(host, port, tls, proxy, CONNECT_SECONDS)
 
-    def _open(
-        self, method: str, url: str, timeout: aiohttp.ClientTimeout, **options: Any
-    ) -> "aiohttp.client._RequestContextManager":
+    async def _open(
+        self, method: str, url: str, timeout: aiohttp.ClientTimeout, options: dict[str, Any]
+    ) -> aiohttp.ClientResponse:
         if (payload := options.pop("json", None)) is not None:
-            options["data"] = orjson.dumps(payload)
-            options["headers"] = {**_JSON, **(options.get("headers") or {})}
+            options["data"] = aiohttp.BytesPayload(orjson.dumps(payload), content_type=_JSON)
         options.setdefault("allow_redirects", False)
         proxy = self.proxy_for(url)
-        return self.session.request(method, url, proxy=proxy, timeout=timeout, **options)
+        await next_stage()
+        response = await self.session.request(method, url, proxy=proxy, timeout=timeout, **options)
+        acceptance.answered(method, response.status)
+        return response
+
+
+class _Stream:
+    def __init__(self, url: str, open: Callable[[], Awaitable[aiohttp.ClientResponse]]) -> None:
+        self._url, self._open = url, open
+
+    async def __aenter__(self) -> aiohttp.ClientResponse:
+        try:
+            self._response = await self._open()
+        except aiohttp.ClientError as error:
+            raise _unreachable(self._url, error) from None
+        return self._response
+
+    async def __aexit__(self, kind: Any, error: BaseException | None, traceback: Any) -> None:
+        await self._response.__aexit__(kind, error, traceback)
+        if isinstance(error, aiohttp.ClientError):
+            raise _unreachable(self._url, error) from None
 
 
 @lru_cache(maxsize=64)

@@ -1,7 +1,7 @@
 """Running the parts of a connection side by side."""
 
 import asyncio
-from collections.abc import Coroutine
+from collections.abc import Awaitable, Coroutine
 from contextlib import suppress
 from typing import Any, Self, TypeVar
 
@@ -35,6 +35,14 @@ async def together(*parts: Coroutine[Any, Any, None]) -> None:
     """
     async with Background() as tasks:
         await asyncio.gather(*map(tasks.spawn, parts))
+
+
+def next_stage() -> Awaitable[None]:
+    """Lets other turns finish the stage before, so that under load each is run many times over.
+
+    A whole turn's code does not fit a CPU's caches, and a stage's does.
+    """
+    return asyncio.sleep(0)
 
 
 async def wait_for(event: asyncio.Event, seconds: float) -> bool:

@@ -26,6 +26,7 @@ from hermit.sdk import (
     StorageError,
 )
 from hermit.sdk.acceptance import Accepted, watched
+from hermit.sdk.tasks import next_stage
 
 CALL_SECONDS = 180
 LONGEST_WAIT = 30.0
@@ -64,6 +65,7 @@ def chat_of(claim: Claim) -> Chat:
 
 async def make(claim: Claim, what: str, call: Call, holding: Holding = nullcontext) -> str:
     """Gives the message's reference, if there is one. Each attempt is made inside `holding`."""
+    await next_stage()
     attempts = faults = 0
     cause, delay, successes = "", 0.0, math.inf
     while True:

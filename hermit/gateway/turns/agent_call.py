@@ -25,6 +25,7 @@ from hermit.sdk import (
     Retrying,
     RetryLater,
 )
+from hermit.sdk.tasks import next_stage
 
 MAX_ANSWER = 1_000_000
 MAX_FILES = 20
@@ -118,6 +119,7 @@ class AgentCall:
                 async for event in events:
                     if unheard and not isinstance(event, Failed | Retrying):
                         await unheard.answered()
+                        await next_stage()
                         unheard = None
                     if isinstance(event, _End):
                         return event if isinstance(event, Failed) else self._complete(event)
@@ -211,7 +213,7 @@ class AgentCall:
             self._note(name, describe(detail))
 
     def _elapsed(self) -> str:
-        return f"{(time.monotonic() - self._began) * 1000:,.0f} ms"
+        return f"{round((time.monotonic() - self._began) * 1000):,} ms"
 
 
 def _estimate(texts: list[str]) -> int:

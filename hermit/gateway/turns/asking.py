@@ -25,6 +25,7 @@ from hermit.gateway.turns.attempts import Attempts, Delayed, GivenUp
 from hermit.gateway.turns.parts import Parts
 from hermit.logs import describe
 from hermit.sdk import AgentEvent, ChannelHandle, Completed, Failed, Refused
+from hermit.sdk.tasks import next_stage
 
 log = logging.getLogger("hermit.turns")
 
@@ -97,7 +98,7 @@ class Asking:
     def _begin(self, channel: RunningChannel, handle: ChannelHandle, answer: Answer) -> None:
         claim, turn = self._claim, self._claim.turn
         waited = max(time.time() - turn.received_at, 0)
-        claim.note("started", f"Start {turn.starts}, after waiting {waited * 1000:,.0f} ms.")
+        claim.note("started", f"Start {turn.starts}, after waiting {round(waited * 1000):,} ms.")
         self.signal(type="start")
         if not (self.collected or turn.kind == "denial"):
             self.preview = Preview(claim, channel, handle, answer)
@@ -120,6 +121,7 @@ class Asking:
             await notices.tell_of(self._claim, delay, text)
 
     async def _ask_in_time(self, agent: RunningAgent, answer: Answer, attempts: Attempts) -> None:
+        await next_stage()
         claim, http, seconds = self._claim, self._parts.http, agent.row.timeout_seconds
         if self.stopped:
             return
@@ -157,6 +159,7 @@ class Asking:
         attempts: Attempts,
         run: Run | None = None,
     ) -> None:
+        await next_stage()
         claim, watcher = self._claim, self._pass_on if self.collected else None
         claim.progress.asked = True
         call = AgentCall(agent, asked.request, answer, self._parts.http, claim.note, watcher, run)

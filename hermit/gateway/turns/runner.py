@@ -36,6 +36,7 @@ from hermit.gateway.turns.downloads import Downloads
 from hermit.gateway.turns.parts import Parts
 from hermit.logs import describe
 from hermit.sdk import ChannelHandle, Completed, Failed, Refused
+from hermit.sdk.tasks import next_stage
 from hermit.text import literal, one_line
 
 log = logging.getLogger("hermit.turns")
@@ -193,6 +194,7 @@ class Runner:
             turn.reason += f" The sender could not be told. {reason}"
 
     async def _store(self, answer: Answer, handle: ChannelHandle) -> None:
+        await next_stage()
         claim, turn, end = self._claim, self.turn, answer.end
         text, sealed = answer.text(), None
         if isinstance(end, Completed) and (answer.memory or turn.memory):
