@@ -48,12 +48,6 @@ def hand_back(conversation: Conversation) -> None:
     _announce_pause(conversation, False)
 
 
-def stop(conversation: Conversation, by: str) -> bool:
-    return runtime.call(
-        lambda gateway: gateway.scheduler.stop(conversation.id, f"{by} stopped it.")
-    )
-
-
 def stop_turn(turn: Turn, by: str) -> Turn:
     """Whether it waits, runs or is being sent. The turns behind it go on."""
     turn = carrier_of(turn)
