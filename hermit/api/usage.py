@@ -98,11 +98,12 @@ def _usage(agents: list[str] | None, query: UsageQuery) -> dict[str, Any]:
         raise Invalid("It is after `until`.", field="since")
     usage.catch_up()
     report = usage.Report(agents, first, last)
+    days = report.by_day()
     return _used(
-        report.total(),
+        usage.total_of(days),
         since=usage.date_of(first),
         until=usage.date_of(last),
-        days=[_used(it, day=it.key) for it in report.by_day()],
+        days=[_used(it, day=it.key) for it in days],
         agents=[_used(it, agent_id=it.key) for it in report.by_agent()],
         channels=[_used(it, channel_id=it.key, label=it.name) for it in report.by_channel()],
         people=[

@@ -102,10 +102,6 @@ class Report:
         self._is_one_day = first == last
         self._days = Q(agent__in=self._agents, day__range=(first, last))
 
-    def total(self) -> Figures:
-        total = Usage.objects.filter(self._days).aggregate(*sums())
-        return _figures(total.values())
-
     def by_day(self) -> list[Figures]:
         """Oldest first. A day without use is left out."""
         rows = _by(Usage.objects.filter(self._days), "day").order_by("day")
