@@ -187,22 +187,13 @@ def _subject(request: Request, agent_id: str) -> Agent:
 
 
 def _own_forms(agent: Agent) -> dict[str, Form]:
-    stored = {
-        "name": agent.name,
-        "backend": agent.backend,
-        "access": agent.access,
+    stored = agents.settings_of(agent) | {
         "transcribe": bool(agent.transcription),
         "speak": bool(agent.speech),
         "senderRateLimit": agent.sender_rate_limit or "",
         "senderDailyLimit": agent.sender_daily_limit or "",
         "dailyTokenLimit": "" if agent.daily_token_limit is None else agent.daily_token_limit,
         "maxConcurrentTurns": agent.max_concurrent_turns or "",
-        "timeoutSeconds": agent.timeout_seconds,
-        "outageWaitSeconds": agent.outage_wait_seconds,
-        "humanCommand": agent.human_command,
-        "handoffWaitMinutes": agent.handoff_wait_minutes,
-        "joinMessages": agent.join_messages,
-        "historyTurns": agent.history_turns,
         "freshAfterMinutes": agent.fresh_after_minutes or "",
     }
     own = {name: form(initial=stored) for name, form in _OWN.items()}
