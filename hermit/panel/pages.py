@@ -103,6 +103,10 @@ def action(view: View) -> View:
     return page(require_POST(view))
 
 
+def admin_action(view: View) -> View:
+    return admin_page(require_POST(view))
+
+
 def saved(response: HttpResponse) -> HttpResponse:
     """Tells the page that it need no longer keep what was typed. `go` and `done` do this."""
     response["Hermit-Saved"] = "true"

@@ -5,7 +5,6 @@ from django.contrib import messages
 from django.http import HttpResponse
 from django.shortcuts import render
 from django.urls import reverse
-from django.views.decorators.http import require_POST
 
 from agents.models import Channel
 from hermit.actions import inputs
@@ -13,7 +12,7 @@ from hermit.operations.alerts import chats, destinations, outbox
 from hermit.operations.models import Alert, AlertSettings
 from hermit.panel.edits import Edit, digest_of, noted
 from hermit.panel.forms import Field, Form, Number, marking
-from hermit.panel.pages import Request, admin_page, done, go, saved
+from hermit.panel.pages import Request, admin_action, admin_page, done, go, saved
 from hermit.records import conversations
 
 CHATS_OFFERED = 100
@@ -66,8 +65,7 @@ def index(request: Request) -> HttpResponse:
     return saved(response) if secret else response
 
 
-@admin_page
-@require_POST
+@admin_action
 def drop_chat(request: Request) -> HttpResponse:
     if chats.problem(AlertSettings.current()):
         destinations.update(destinations.AlertChange(chat=None))

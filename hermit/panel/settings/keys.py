@@ -3,14 +3,13 @@
 from django.http import HttpResponse
 from django.shortcuts import render
 from django.urls import reverse
-from django.views.decorators.http import require_POST
 
 from hermit.accounts import keys, roles
 from hermit.accounts.models import ApiKey
 from hermit.errors import Problem
 from hermit.lookups import base_url, one
 from hermit.panel.forms import Field, Form, mark
-from hermit.panel.pages import Request, admin_page, go, saved
+from hermit.panel.pages import Request, admin_action, admin_page, go, saved
 from hermit.panel.settings.roles_form import RolesForm
 
 
@@ -44,8 +43,7 @@ def create(request: Request) -> HttpResponse:
     return render(request, "settings/key.html", context)
 
 
-@admin_page
-@require_POST
+@admin_action
 def revoke(request: Request, key_id: int) -> HttpResponse:
     key = one(keys.listed(), key_id)
     keys.revoke(key)

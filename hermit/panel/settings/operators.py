@@ -4,14 +4,13 @@ from django import forms
 from django.http import HttpResponse
 from django.shortcuts import render
 from django.urls import reverse
-from django.views.decorators.http import require_POST
 
 from hermit.accounts import operators, roles, signin, team
 from hermit.errors import Problem, Unauthorized
 from hermit.lookups import one
 from hermit.panel.edits import Edit
 from hermit.panel.forms import Field, Form, Password, mark, marking
-from hermit.panel.pages import Request, admin_page, go, page
+from hermit.panel.pages import Request, admin_action, admin_page, go, page
 from hermit.panel.settings.roles_form import RolesForm
 
 _ADVICE = f"At least {operators.MIN_PASSWORD} characters."
@@ -97,8 +96,7 @@ def edit(request: Request, operator_id: int | None = None) -> HttpResponse:
     return render(request, "settings/operator.html", context | {"scope": scope.value()})
 
 
-@admin_page
-@require_POST
+@admin_action
 def remove(request: Request, operator_id: int) -> HttpResponse:
     operator = one(team.listed(), operator_id)
     team.remove(operator)

@@ -6,7 +6,6 @@ from django import forms
 from django.http import HttpResponse
 from django.shortcuts import render
 from django.urls import reverse
-from django.views.decorators.http import require_POST
 
 from agents.store.events import TURN_ENDED, TYPES
 from hermit.actions import inputs
@@ -15,7 +14,7 @@ from hermit.lookups import one
 from hermit.operations.webhooks import managing
 from hermit.panel.edits import Edit
 from hermit.panel.forms import Field, Form, marking
-from hermit.panel.pages import Request, admin_page, done, go, saved
+from hermit.panel.pages import Request, admin_action, admin_page, done, go, saved
 
 
 class AddressForm(Form):
@@ -61,16 +60,14 @@ def edit(request: Request, webhook_id: int = 0) -> HttpResponse:
     return render(request, "settings/webhook.html", shown)
 
 
-@admin_page
-@require_POST
+@admin_action
 def test(request: Request, webhook_id: int) -> HttpResponse:
     if error := managing.send_test(one(managing.listed(), webhook_id)):
         raise Conflict(f"The test event did not arrive. {error}")
     return done("The test event arrived.")
 
 
-@admin_page
-@require_POST
+@admin_action
 def delete(request: Request, webhook_id: int) -> HttpResponse:
     managing.delete(one(managing.listed(), webhook_id))
     return go(request, reverse("webhooks"), "The webhook is deleted.")
