@@ -8,13 +8,11 @@ from agents.models import Conversation
 from hermit.operations.models import Incident
 from hermit.records import conversations
 
-WAITING, TAKEN = "conversation.waiting", "conversation.taken"
+WAITING = "conversation.waiting"
 SHOWN_CHARACTERS = 400
 
 
-def findings(
-    incidents: dict[str, Incident],
-) -> Iterator[tuple[Incident, str, dict[str, Any] | None]]:
+def findings(incidents: dict[str, Incident]) -> Iterator[tuple[Incident, str, dict[str, Any]]]:
     """Each wait is told once, and its end is no news."""
     rows = Conversation.objects.filter(waiting_since__isnull=False).order_by("waiting_since")
     waits = {f"{id}:{since}": id for id, since in rows.values_list("id", "waiting_since")}
@@ -34,5 +32,3 @@ def findings(
         }
         since = chat.waiting_since or 0
         yield Incident(kind=Incident.Kind.HANDOFF, subject=new[chat.id], since=since), WAITING, item
-    for incident in incidents.values():
-        yield incident, TAKEN, None

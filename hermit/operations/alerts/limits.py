@@ -8,12 +8,10 @@ from agents.store.usage import today
 from hermit.operations.models import Incident
 from hermit.records import usage
 
-NEAR, REACHED, OVER = "limit.near", "limit.reached", "limit.over"
+NEAR, REACHED = "limit.near", "limit.reached"
 
 
-def findings(
-    incidents: dict[str, Incident],
-) -> Iterator[tuple[Incident, str, dict[str, Any] | None]]:
+def findings(incidents: dict[str, Incident]) -> Iterator[tuple[Incident, str, dict[str, Any]]]:
     """A new day or a new limit is no news."""
     for limit in usage.warnings(None):
         kind, channel_id = REACHED if limit.is_reached else NEAR, limit.channel and limit.channel.id
@@ -22,5 +20,3 @@ def findings(
             item = {"agentId": limit.agent.id, "channelId": channel_id, "name": limit.name}
             incident = Incident(kind=Incident.Kind.LIMIT, subject=subject, since=time.time())
             yield incident, kind, item | {"text": limit.text}
-    for incident in incidents.values():
-        yield incident, OVER, None

@@ -10,13 +10,11 @@ from django.db.models import F
 from hermit.operations.models import Incident
 from hermit.records import questions
 
-OPENED, CLOSED = "question.opened", "question.closed"
+OPENED = "question.opened"
 SHOWN_CHARACTERS = 400
 
 
-def findings(
-    incidents: dict[str, Incident],
-) -> Iterator[tuple[Incident, str, dict[str, Any] | None]]:
+def findings(incidents: dict[str, Incident]) -> Iterator[tuple[Incident, str, dict[str, Any]]]:
     """Each is told once, and its end is no news."""
     waiting = questions.for_operators(None)
     new = [id for id in waiting.values_list("id", flat=True) if not incidents.pop(str(id), None)]
@@ -33,10 +31,5 @@ def findings(
             "text": f"{question.name} asks an operator{whom}: {said}",
         }
         subject = str(question.id)
-        yield (
-            Incident(kind=Incident.Kind.QUESTION, subject=subject, since=time.time()),
-            OPENED,
-            item,
-        )
-    for incident in incidents.values():
-        yield incident, CLOSED, None
+        incident = Incident(kind=Incident.Kind.QUESTION, subject=subject, since=time.time())
+        yield incident, OPENED, item

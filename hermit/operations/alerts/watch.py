@@ -23,14 +23,8 @@ Item = dict[str, Any]
 Finding = tuple[Incident, str, Item | None]
 """An incident to store or end, its alert's type, and what to say. With no item, nothing is said."""
 
-_ENDINGS = (
-    "agent.recovered",
-    "channel.recovered",
-    "turns.recovered",
-    questions.CLOSED,
-    handoffs.TAKEN,
-    limits.OVER,
-)
+_OVER = "over"
+_ENDINGS = ("agent.recovered", "channel.recovered", "turns.recovered", _OVER)
 
 
 def look() -> bool:
@@ -42,7 +36,7 @@ def look() -> bool:
     incidents: dict[str, dict[str, Incident]] = defaultdict(dict)
     for row in known:
         incidents[row["kind"]][row["subject"]] = Incident(**row)
-    findings = [
+    findings: list[Finding] = [
         *_agents(incidents[Incident.Kind.AGENT]),
         *_channels(settings, incidents[Incident.Kind.CHANNEL]),
         *_turns(settings, incidents[Incident.Kind.TURNS]),
@@ -50,6 +44,9 @@ def look() -> bool:
         *handoffs.findings(incidents[Incident.Kind.HANDOFF]),
         *limits.findings(incidents[Incident.Kind.LIMIT]),
     ]
+    # Those three have taken out the incidents that go on. The end of the rest is no news.
+    for quiet in (Incident.Kind.QUESTION, Incident.Kind.HANDOFF, Incident.Kind.LIMIT):
+        findings += [(incident, _OVER, None) for incident in incidents[quiet].values()]
     if not findings:
         return False
     news = defaultdict(list)
