@@ -26,6 +26,7 @@ class Remote(Protocol):
 
     async def waits(self) -> bool:
         """False if the agent is known to have dropped the paused run."""
+        return True
 
     def abandon(self) -> None:
         """See to it that the paused run does not hold up the next `send`."""

@@ -25,7 +25,7 @@ def run(config: AgUiConfig, request: AgentRequest, http: Http) -> AgentEvents:
     return resuming.converse(request, _Thread(config, request, http))
 
 
-class _Thread:
+class _Thread(resuming.Remote):
     def __init__(self, config: AgUiConfig, request: AgentRequest, http: Http) -> None:
         self._config = config
         self._request = request
@@ -49,9 +49,6 @@ class _Thread:
 
     def resume(self, pause: Pause) -> AgentEvents:
         return thinking.separated(self._run(pause))
-
-    async def waits(self) -> bool:
-        return True
 
     def abandon(self) -> None:
         """A thread takes nothing else while it is interrupted, and may replay an earlier answer."""

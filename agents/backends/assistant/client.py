@@ -56,7 +56,7 @@ def run(config: AssistantConfig, request: AgentRequest, http: Http) -> AgentEven
     return resuming.converse(request, _Assistant(config, request, http))
 
 
-class _Assistant:
+class _Assistant(resuming.Remote):
     def __init__(self, config: AssistantConfig, request: AgentRequest, http: Http) -> None:
         self._config, self._request, self._http = config, request, http
 
@@ -65,9 +65,6 @@ class _Assistant:
 
     def resume(self, pause: Pause) -> AgentEvents:
         return self._ask(pause, fitting.system(self._config, self._request), self._request)
-
-    async def waits(self) -> bool:
-        return True
 
     def abandon(self) -> None:
         """Nothing but the memory knows of the run."""

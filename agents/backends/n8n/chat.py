@@ -41,7 +41,7 @@ def follow(url: str, request: AgentRequest, http: Http, execution: dict[str, str
     return resuming.converse(replace(request, answers=()), workflow)
 
 
-class Workflow:
+class Workflow(resuming.Remote):
     def __init__(
         self, url: str, request: AgentRequest, http: Http, post: Callable[[], AgentEvents]
     ) -> None:
@@ -49,9 +49,6 @@ class Workflow:
 
     def send(self) -> AgentEvents:
         return self._post()
-
-    async def waits(self) -> bool:
-        return True
 
     def abandon(self) -> None:
         """Each message starts an execution of its own."""
