@@ -8,7 +8,6 @@ from agents.wording import Wording
 from hermit import runtime
 from hermit.changes import announce
 from hermit.errors import Conflict, Forbidden, Invalid
-from hermit.gateway.app import Gateway
 from hermit.gateway.inbound import ratings
 from hermit.gateway.inbound.presses import Refusal
 from hermit.text import storable
@@ -51,18 +50,7 @@ def as_operator(name: str) -> By:
 
 
 def rate(turn: Turn, sender_id: str, rating: str, removed: bool) -> None:
-    given = (
-        turn.channel_id,
-        turn.id,
-        Envelope.read(turn.envelope),
-        sender_id,
-        str(rating),
-        removed,
-    )
-    agent = turn.agent
-
-    async def store(gateway: Gateway) -> bool:
-        return await gateway.store.submit(turn.conversation_id, ratings.store, agent, *given)
-
-    if runtime.call(store):
+    agent, envelope = turn.agent, Envelope.read(turn.envelope)
+    given = (agent, turn.channel_id, turn.id, envelope, sender_id, str(rating), removed)
+    if runtime.call(lambda g: g.store.submit(turn.conversation_id, ratings.store, *given)):
         runtime.publish("feedback", id=turn.id, agent=agent.id, conversation=turn.conversation_id)
