@@ -2,6 +2,7 @@
 
 from django.db import models
 
+from agents.wording import Wording
 from hermit.vault import SealedField
 
 
@@ -54,6 +55,10 @@ class Agent(models.Model):
         """Given the statuses of a sender, and of the group if there is one."""
         statuses, anyone = (person, group), channel_is_open or self.access == "public"
         return "blocked" not in statuses and (anyone or "allowed" in statuses)
+
+    def wording(self, language: str = "") -> Wording:
+        """Given the reader's language, as the platform gave it."""
+        return Wording(self.language, self.notices, language)
 
 
 class Outage(models.Model):

@@ -7,7 +7,6 @@ from itertools import islice
 from django.db import transaction
 
 from agents.models import Sender, Turn
-from agents.wording import Wording
 from hermit.actions import retries, senders, turns
 from hermit.errors import Consent, Problem
 from hermit.gateway.inbound.access import command_in
@@ -74,7 +73,7 @@ def _let_codes_end(sender: Sender) -> bool:
 def _welcome(sender: Sender, by: str) -> None:
     asked = next((turn for turn in _latest(sender) if not retries.obstacle(turn)), None)
     if asked:
-        agent, language = asked.agent, asked.envelope.get("about_sender", {}).get("language", "")
-        text = Wording(agent.language, agent.notices, language).say("invited")
+        language = asked.envelope.get("about_sender", {}).get("language", "")
+        text = asked.agent.wording(language).say("invited")
         with suppress(Problem):  # the approval stands, even on a channel that is switched off
             turns.send(sender.channel, asked.conversation.session, text, by)

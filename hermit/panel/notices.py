@@ -9,7 +9,7 @@ from django.shortcuts import render
 from django.urls import reverse
 
 from agents.models import Agent
-from agents.wording import ALL, Wording, by_language, languages
+from agents.wording import ALL, by_language, languages
 from agents.wording.catalogue import NOTICES, SECTIONS, Notice
 from hermit.actions import agents, notices
 from hermit.actions.inputs import AgentChange
@@ -86,7 +86,7 @@ def _row(agent: Agent, key: str, texts: Form, codes: list[str]) -> Row:
     def default(code: str) -> str:
         return languages.default(key, code if code in languages.SHIPPED else agent.language)
 
-    present = Wording(agent.language, agent.notices).say(key)
+    present = agent.wording().say(key)
     fields = [(texts[f"{key}-{code}"], default(code)) for code in codes]
     return Row(key, NOTICES[key], present, bool(by_language(agent.notices, key)), fields)
 

@@ -8,7 +8,6 @@ from django.urls import reverse
 
 from agents.models import Conversation, SelfTest
 from agents.self_tests import STEPS, Verdict
-from agents.wording import Wording
 from hermit.actions import self_tests
 from hermit.errors import Invalid
 from hermit.gateway.self_test import samples
@@ -47,7 +46,7 @@ def index(request: Request, agent_id: str, channel_id: str) -> HttpResponse:
             "link_starts": "{code}" in channel.account_link,
             "steps": [(step, *_STATUSES[step.outcome]) for step in test.parsed.steps],
             "has_failed": "failed" in outcomes,
-            "sample": samples.text("formatting", Wording(agent.language, agent.notices), 0),
+            "sample": samples.text("formatting", agent.wording(), 0),
             "summary": self_tests.summary(test),
             "report": self_tests.report(test),
             "chat": Conversation.objects.filter(id=test.conversation_id or 0).first(),

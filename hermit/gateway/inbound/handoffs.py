@@ -10,7 +10,6 @@ from agents.store import arrivals, handoffs
 from agents.store.arrivals import Arrival, ConversationFacts, Decision
 from agents.store.commits import Store
 from agents.store.transactions import Transaction
-from agents.wording import Wording
 from hermit.gateway.bus import Bus
 from hermit.gateway.channels.pool import Pool
 from hermit.gateway.node import Node
@@ -59,9 +58,7 @@ def _give_back(tx: Transaction, agent: Agent, conversation_id: int) -> tuple[int
     last, now = Envelope.unseal(sealed), time.time()
     if sender_id and not arrivals.is_heard(tx, agent, channel_id, sender_id, last.group):
         return None
-    text = Wording(agent.language, agent.notices, last.about_sender.get("language", "")).say(
-        "nobody_came"
-    )
+    text = agent.wording(last.about_sender.get("language", "")).say("nobody_came")
     arrival = Arrival(
         agent_id=agent.id,
         channel_id=channel_id,

@@ -121,9 +121,7 @@ def _answer(
     if value is None:
         batch = questions.batch(tx, question.turn_id)
         return Stored(*questions.deny(tx, batch, f"{name} declined it."), question.conversation_id)
-    wording = Wording(
-        agent.language, agent.notices, asking.envelope.about_sender.get("language", "")
-    )
+    wording = agent.wording(asking.envelope.about_sender.get("language", ""))
     text = showing.label(question, value, wording)
     if by.is_operator:
         text = f"[An operator answered: {showing.label(question, value, english)}]"

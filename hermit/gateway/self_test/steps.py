@@ -199,7 +199,7 @@ class Steps:
     def _wording(self) -> Wording:
         assert self._first
         language = Envelope.unseal(self._first.envelope).about_sender.get("language", "")
-        return Wording(self._agent.language, self._agent.notices, language)
+        return self._agent.wording(language)
 
     def _turn(self, message_id: str) -> Stored | None:
         return self_tests.turn(self._tx, self._run, message_id) if message_id else None
