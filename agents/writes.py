@@ -8,6 +8,7 @@ from django.db import transaction
 from django.db.models import F, QuerySet
 
 from agents.models import Agent, Channel, Conversation, Event, Installation, Turn
+from agents.progress import StoredFile
 
 DELETE_BATCH = 500
 MARK_END = "."
@@ -41,6 +42,11 @@ def erase_turns(turns: QuerySet[Turn]) -> int:
             default_storage.delete(path)
         total += len(batch)
     return total
+
+
+def delete_files(files: Iterable[StoredFile]) -> None:
+    for file in files:
+        default_storage.delete(file["path"])
 
 
 def _paths(turns: Iterable[Turn]) -> set[str]:

@@ -3,12 +3,12 @@
 import secrets
 import time
 
-from django.core.files.storage import default_storage
 from django.db import IntegrityError, transaction
 from django.db.models import QuerySet
 
 from agents.models import Channel, ScheduledMessage, Turn
 from agents.progress import as_json
+from agents.writes import delete_files
 from hermit import runtime
 from hermit.actions import turns, uploads
 from hermit.actions.inputs import NewMessage
@@ -77,8 +77,7 @@ def remove(rows: QuerySet[ScheduledMessage]) -> int:
     for row in list(rows.only("files")):
         if ScheduledMessage.objects.filter(id=row.id).delete()[0]:
             count += 1
-            for file in row.stored_files:
-                default_storage.delete(file["path"])
+            delete_files(row.stored_files)
     return count
 
 

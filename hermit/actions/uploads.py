@@ -10,7 +10,7 @@ from django.core.files.base import ContentFile
 from django.core.files.storage import default_storage
 
 from agents.progress import StoredFile
-from agents.writes import file_mark
+from agents.writes import delete_files, file_mark
 from hermit import disk
 from hermit.actions.inputs import FileIn
 from hermit.errors import Unavailable
@@ -40,5 +40,4 @@ def stored(channel_id: str, files: Sequence[FileIn]) -> Iterator[list[StoredFile
             kept.append(about)
         yield kept
     finally:
-        for each in kept:
-            default_storage.delete(each["path"])
+        delete_files(kept)

@@ -5,7 +5,6 @@ import time
 from typing import Any
 
 import orjson
-from django.core.files.storage import default_storage
 from django.db import connection, transaction
 from django.db.models import Q, QuerySet, Value
 from django.db.models.functions import Replace
@@ -25,7 +24,7 @@ from agents.states import Status
 from agents.store import events, outcomes
 from agents.store.stops import Sends
 from agents.store.turns import ERASED_CONTEXT
-from agents.writes import erase_turns
+from agents.writes import delete_files, erase_turns
 from hermit import runtime
 from hermit.accounts import audit
 from hermit.actions import scheduled
@@ -151,8 +150,7 @@ def _erase_copies(turns: QuerySet[Turn], author: str) -> None:
             for turn in Turn.objects.filter(id=turn_id).select_for_update():
                 stored = turn.stored_files
                 theirs = [file for file in stored if file.get("quoted_from") == author]
-                for file in theirs:
-                    default_storage.delete(file["path"])
+                delete_files(theirs)
                 rest = as_json([file for file in stored if file not in theirs])
                 Turn.objects.filter(id=turn_id).update(files=rest)
                 Conversation.objects.filter(id=turn.conversation_id).update(memory=None)

@@ -4,7 +4,6 @@ import time
 from collections.abc import Callable, Iterator
 from typing import Any
 
-from django.core.files.storage import default_storage
 from django.db import transaction
 from django.db.models import Exists, F, Max, OuterRef, Q, QuerySet, Subquery, Value
 from django.db.models.functions import Coalesce, Concat, Greatest
@@ -24,7 +23,7 @@ from agents.models import (
 from agents.progress import step
 from agents.states import Status
 from agents.store.usage import today
-from agents.writes import erase_turns
+from agents.writes import delete_files, erase_turns
 from hermit.accounts.models import AuditEvent
 from hermit.operations.alerts import chats
 from hermit.operations.models import Alert, AlertSettings, Retention
@@ -163,8 +162,7 @@ def _in_batches(
 
 def _delete_files(turns: QuerySet[Turn]) -> None:
     for turn in turns.only("files"):
-        for file in turn.stored_files:
-            default_storage.delete(file["path"])
+        delete_files(turn.stored_files)
     note = step("files_removed", "Its files were past their time, and are deleted.")
     turns.update(files="", trace=Concat(F("trace"), Value(note)))
 

@@ -14,6 +14,7 @@ from django.core.files.base import ContentFile
 from django.core.files.storage import default_storage
 
 from agents.progress import StoredFile
+from agents.writes import delete_files
 from hermit import disk
 from hermit.gateway.channels.running import RunningChannel
 from hermit.gateway.inbound.ingest import Ingest
@@ -46,7 +47,7 @@ async def _receive(
     message = replace(message, attachments=(*message.attachments, *attachments), alone=True)
     # After an error the commit may still have happened, so the files are left to `orphans`.
     if not (await ingest.receive(channel, message, files=stored)).lists_files:
-        await run_file_io(_delete, stored)
+        await run_file_io(delete_files, stored)
 
 
 def _write(prefix: str, uploads: Sequence[Upload]) -> list[StoredFile]:
@@ -66,11 +67,6 @@ def _write(prefix: str, uploads: Sequence[Upload]) -> list[StoredFile]:
             )
             stored.append(about)
     except Exception as error:
-        _delete(stored)
+        delete_files(stored)
         raise StorageError(f"A file could not be stored: {describe(error)}") from None
     return stored
-
-
-def _delete(stored: Sequence[StoredFile]) -> None:
-    for each in stored:
-        default_storage.delete(each["path"])
