@@ -142,9 +142,10 @@ def parse_channel(manifest: ChannelManifest, values: Mapping[str, Any]) -> Any:
             raise Invalid(logs.describe(error), field="config") from None
 
 
-def invalid(error: ValidationError) -> Invalid:
+def invalid(error: ValidationError, whole: str = "config") -> Invalid:
+    """It names the field at fault, or else the `whole`."""
     path, message = mistakes.first(error.errors())
-    return Invalid(logs.describe(message), field=".".join(path) or "config")
+    return Invalid(logs.describe(message), field=".".join(path) or whole)
 
 
 def revise(

@@ -73,12 +73,12 @@ class Input(BaseModel):
     model_config = ConfigDict(alias_generator=to_camel, populate_by_name=True, extra="forbid")
 
 
-def read(shape: type[Shape], values: Mapping[str, Any]) -> Shape:
+def read(shape: type[Shape], values: Mapping[str, Any], whole: str = "config") -> Shape:
     """Raises `Invalid`, naming the field."""
     try:
         return shape.model_validate(values)
     except ValidationError as error:
-        raise configs.invalid(error) from None
+        raise configs.invalid(error, whole) from None
 
 
 class AgentChange(Input):

@@ -18,7 +18,6 @@ from hermit.accounts import audit
 from hermit.accounts.actors import Actor
 from hermit.accounts.keys import for_token
 from hermit.errors import Forbidden, Invalid, Problem, Unauthorized
-from hermit.logs import describe
 from hermit.lookups import Row, base_url, newest
 
 RowId = Annotated[int, Field(ge=0, lt=2**63)]
@@ -54,10 +53,6 @@ def read_object(body: bytes) -> dict[str, Any]:
         if isinstance(value := orjson.loads(body.decode("utf-8-sig")), dict):
             return value
     raise Invalid("The body is not a JSON object.", field="body")
-
-
-def invalid_field(path: Sequence[str], message: str) -> Invalid:
-    return Invalid(describe(message), field=".".join(path) or "body")
 
 
 def headers_for(problem: Problem) -> dict[str, str]:

@@ -32,7 +32,7 @@ from hermit.api import (
     usage,
     webhooks,
 )
-from hermit.api.common import Bearer, headers_for, invalid_field, no_token, read_object
+from hermit.api.common import Bearer, headers_for, no_token, read_object
 from hermit.api.detach import as_problem
 from hermit.api.openapi import Api
 from hermit.errors import Invalid, NotFound, Problem, WrongMethod
@@ -88,8 +88,8 @@ def _bad_field(request: HttpRequest, error: ValidationError) -> HttpResponse:
     (where, *path), message = mistakes.first(error.errors)
     if where == "path":
         return refuse(request, NotFound("There is nothing with this id."))
-    field = path[1:] if where == "body" else path
-    return refuse(request, invalid_field(field or [where], message))
+    field = ".".join((path[1:] if where == "body" else path) or [where])
+    return refuse(request, Invalid(describe(message), field=field or "body"))
 
 
 @api.exception_handler(StorageError)

@@ -6,10 +6,10 @@ import time
 from collections.abc import AsyncGenerator
 from contextlib import nullcontext
 from functools import partial
-from typing import Annotated, Any, TypeVar
+from typing import Annotated, Any
 from urllib.parse import parse_qsl
 
-from pydantic import AfterValidator, AwareDatetime, BaseModel, Field, ValidationError
+from pydantic import AfterValidator, AwareDatetime, BaseModel, Field
 
 from agents.envelope import SENDER_FACTS
 from agents.states import QUEUED, STOPPED
@@ -19,8 +19,8 @@ from agents.store.commits import Store
 from hermit import runtime
 from hermit.accounts.keys import for_token
 from hermit.actions.channels import SLOT_TOKEN_PREFIX
-from hermit.actions.inputs import Input, MessageText, Name
-from hermit.api.common import Bearer, invalid_field, no_token, read_object
+from hermit.actions.inputs import Input, MessageText, Name, read
+from hermit.api.common import Bearer, no_token, read_object
 from hermit.api.detach import Respond, finish
 from hermit.api.slots import Session, as_sse, find_session
 from hermit.errors import Conflict, Invalid, NotFound
@@ -29,11 +29,9 @@ from hermit.gateway.inbound.ingest import Receipt
 from hermit.gateway.sessions.feed import Event, Feed, message_id_of
 from hermit.orm import run_orm
 from hermit.raw_asgi import Application, Receive, Scope, Send
-from hermit.sdk import Group, Message, Response, Sender, mistakes
+from hermit.sdk import Group, Message, Response, Sender
 from hermit.text import storable
 from hermit.vault import digest
-
-Model = TypeVar("Model", bound=BaseModel)
 
 _PATH = re.compile(r"/api/agents/([^/\0]+)/sessions/(.+)/messages", re.DOTALL)
 
@@ -93,8 +91,8 @@ async def _post(
     scheme, _, token = header.partition(" ")
     token = token.strip() if scheme.lower() == "bearer" else ""
     session, is_group = await _session(gateway, token, agent_id, session_id)
-    mode = _validated(Mode, dict(parse_qsl(scope["query_string"].decode("latin-1"))))
-    message = _message(session, _validated(MessageIn, read_object(body)), is_group)
+    mode = read(Mode, dict(parse_qsl(scope["query_string"].decode("latin-1"))))
+    message = _message(session, read(MessageIn, read_object(body), "body"), is_group)
     if mode.wait and mode.stream:
         raise Invalid("Choose either wait or stream.", field="stream")
 
@@ -129,13 +127,6 @@ async def _session(
     if not (found and (channel := await gateway.pool.channel(found[0]))):
         raise no_token() if own else Conflict("The slot is switched off.")
     return find_session(channel.row, agent_id, session_id, change=True), bool(found[1])
-
-
-def _validated(model: type[Model], values: dict[str, Any]) -> Model:
-    try:
-        return model.model_validate(values)
-    except ValidationError as error:
-        raise invalid_field(*mistakes.first(error.errors())) from None
 
 
 def sender_in(session: Session, named: SenderIn) -> Sender:
