@@ -8,6 +8,7 @@ from contextlib import suppress
 from dataclasses import dataclass, field
 
 import orjson
+from cachetools import LRUCache
 from django.conf import settings
 from redis import RedisError
 from redis.asyncio import Redis
@@ -58,7 +59,7 @@ class SignalRelay:
         self._audiences = audiences
         self._id = secrets.token_hex(8)
         self._number = 0
-        self._origins: dict[str, _Origin] = {}
+        self._origins = LRUCache[str, _Origin](REMEMBERED)
         self._waiting: dict[str, list[orjson.Fragment]] = {}
         self._size = 0
         self._sent_at = 0.0
@@ -152,10 +153,7 @@ class SignalRelay:
         self, origin_id: str, number: int, signals: list[tuple[str, Payload]]
     ) -> list[tuple[str, Payload]]:
         """After a loss a turn's text stops, and its listeners get the rest when it ends."""
-        origin = self._origins.pop(origin_id, None) or _Origin()
-        self._origins[origin_id] = origin
-        if len(self._origins) > REMEMBERED:
-            del self._origins[next(iter(self._origins))]
+        origin = self._origins.setdefault(origin_id, _Origin())
         if number != origin.number + 1:
             origin.unbroken.clear()
         origin.number, kept = number, []
