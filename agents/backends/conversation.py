@@ -1,12 +1,11 @@
 """A request's conversation, and a model's ways of ending, in forms that several backends need."""
 
 import uuid
-from base64 import b64encode
 from collections.abc import Sequence
 from urllib.parse import quote
 
 from agents.wording import say
-from hermit.sdk import AgentEvent, Completed, Failed, HistoryEntry, ReceivedFile, Text
+from hermit.sdk import AgentEvent, Completed, Failed, HistoryEntry, Text
 
 _OPENING = HistoryEntry("user", "[The conversation begins.]")
 _EARLY_ENDS = {"length": "the model's length limit", "content_filter": "the model's content filter"}
@@ -29,10 +28,6 @@ def user_first(history: Sequence[HistoryEntry]) -> Sequence[HistoryEntry]:
 def link(address: str) -> str:
     """For a file given by address: Hermit fetches nothing that an agent names."""
     return f"\n\n<{quote(address, safe='%/:?#[]@!$&()*+,;=')}>\n\n"
-
-
-async def base64_of(file: ReceivedFile) -> str:
-    return b64encode(await file.read()).decode()
 
 
 def ending(reason: str | None, spoke: bool, completed: Completed) -> list[AgentEvent]:

@@ -4,7 +4,7 @@ import math
 import re
 import unicodedata
 from contextlib import suppress
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from datetime import date, datetime
 from typing import Any
 
@@ -29,9 +29,6 @@ class Field:
     schema: dict[str, Any]
     is_required: bool
     lead: str = ""
-
-    def after(self, lead: str) -> "Field":
-        return replace(self, lead=lead)
 
     def question(self, name: str, seconds: float | None) -> Question:
         schema, choices = self.schema, _choices(self.schema)

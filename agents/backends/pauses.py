@@ -3,7 +3,7 @@
 import secrets
 import time
 from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import asdict, dataclass, field, fields
+from dataclasses import asdict, dataclass, field, fields, replace
 from typing import Any, Literal
 
 from agents.backends import forms
@@ -109,11 +109,8 @@ class Pause:
             if need.kind != "form":
                 yield f"{self.name}-{number}", need, None
             for place, part in enumerate(need.fields):
-                yield (
-                    f"{self.name}-{number}-{place}",
-                    need,
-                    part if place else part.after(need.shown),
-                )
+                asked = part if place else replace(part, lead=need.shown)
+                yield f"{self.name}-{number}-{place}", need, asked
 
 
 def _question(name: str, need: Need, seconds: float | None) -> Question:

@@ -3,13 +3,14 @@
 A server that stores its threads merges by id, and takes a message with any other id for a new one.
 """
 
+from base64 import b64encode
 from collections import Counter, defaultdict
 from collections.abc import Iterator, Sequence
 from typing import Any, NamedTuple
 
 from ag_ui import core
 
-from agents.backends.conversation import base64_of, opaque_id
+from agents.backends.conversation import opaque_id
 from hermit.documents import layout
 from hermit.sdk import AgentRequest, HistoryEntry, ReceivedFile
 
@@ -80,7 +81,8 @@ async def content(text: str, files: Sequence[ReceivedFile]) -> Any:
     kinds = {"image": core.ImagePart, "audio": core.AudioPart, "video": core.VideoPart}
     for file in files:
         part = kinds.get(file.media_type.partition("/")[0], core.DocumentPart)
-        source = core.DataSource(value=await base64_of(file), mime_type=file.media_type)
+        data = b64encode(await file.read()).decode()
+        source = core.DataSource(value=data, mime_type=file.media_type)
         parts.append(part(source=source, metadata={"filename": file.name}))
     return parts
 
