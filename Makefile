@@ -12,9 +12,10 @@ run: .venv/.runtime
 test: .venv/.development
 	$(PYTEST) $(ARGS)
 
-# Those that need no browser, database server or second process.
+# Those that need no browser, database server or second process: the core's, or those in TESTS.
+TESTS ?= tests/gateway tests/agents/store tests/agents/test_states.py $(wildcard tests/sdk/test_*.py)
 test-quick: .venv/.development
-	$(PYTEST) --quick $(ARGS)
+	$(PYTEST) --quick $(TESTS) $(ARGS)
 
 # What touches the database, again, as a one-node cluster.
 test-postgres: .venv/.development
