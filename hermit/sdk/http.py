@@ -224,7 +224,7 @@ class _Stream:
             self._response = await self._open()
         except aiohttp.ClientError as error:
             raise _unreachable(self._url, error) from None
-        return self._response
+        return await self._response.__aenter__()
 
     async def __aexit__(self, kind: Any, error: BaseException | None, traceback: Any) -> None:
         await self._response.__aexit__(kind, error, traceback)

@@ -2,7 +2,7 @@ import asyncio
 import socket
 
 import pytest
-from aiohttp import web
+from aiohttp import ClientResponseError, web
 
 from hermit.sdk import Http, HttpResponse, Refused, RetryLater, is_hosted_at, retry_after
 from hermit.sdk import http as module
@@ -16,7 +16,7 @@ class Server(FakeServer):
     async def handle(self, request):
         match request.path.split("/")[1]:
             case "status":
-                return web.Response(status=int(request.query["is"]))
+                return web.Response(status=int(request.query["is"]), text=request.query.get("why"))
             case "moved":
                 return web.Response(status=302, headers={"Location": "/"})
             case "silent":
@@ -60,6 +60,13 @@ async def test_a_reader_that_falls_behind_gets_everything(http, url, coding):
     async with http.stream("GET", f"{url}/long?coding={coding}") as response:
         await until(lambda: response.connection.protocol._has_paused)
         assert len(await response.read()) == sum(LONG)
+
+
+async def test_a_streams_refusal_can_be_read_after_it_is_raised(http, url):
+    async with http.stream("GET", f"{url}/status?is=403&why=Private") as response:
+        with pytest.raises(ClientResponseError):
+            response.raise_for_status()
+        assert await response.text() == "Private"
 
 
 async def test_the_chunks_of_one_packet_are_read_as_one(http, url):
