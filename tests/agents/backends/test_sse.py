@@ -17,9 +17,9 @@ class Chunks:
 
     connection = None
 
-    def __init__(self, size):
+    def __init__(self, size, stream=STREAM):
         self.content = self
-        self._chunks = (STREAM[at : at + size] for at in range(0, len(STREAM), size))
+        self._chunks = (stream[at : at + size] for at in range(0, len(stream), size))
 
     def read_nowait(self):
         return b""
@@ -32,6 +32,14 @@ async def test_events_are_the_same_however_the_bytes_arrive():
     for size in range(1, len(STREAM) + 1):
         events = [data async for batch in EventBatches(Chunks(size)) for data in batch]
         assert events == ["é".encode(), b"two\nlines", b"a\nb\nc", b"last"], size
+
+
+async def test_events_of_one_line_are_the_same_among_any_other_lines():
+    for other in (b"", b"\n", b"id: 7\n", b": ping\n\n", b"event: data:\n"):
+        stream = b"data: a data: b \n\ndata:\n\n%bdata:c\n\n" % other
+        for size in range(1, len(stream) + 1):
+            events = [data async for batch in EventBatches(Chunks(size, stream)) for data in batch]
+            assert events == [b"a data: b", b"", b"c"], (other, size)
 
 
 async def test_a_trickle_is_read_in_gulps_and_leaves_its_connection_usable(monkeypatch):
