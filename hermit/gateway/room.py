@@ -7,7 +7,7 @@ from functools import partial
 from typing import Self
 
 from agents.progress import StoredFile
-from hermit.gateway import files
+from hermit.gateway import files, rests
 from hermit.gateway.budget import Budget, Share
 from hermit.gateway.claim import Claim
 from hermit.sdk import ReceivedFile
@@ -55,7 +55,9 @@ class Room:
             self._agents_share = budget.ask(COPIES * self._offered)
         if self._agents_share:
             await self._wait_for(self._agents_share)
-        return await files.read(path)
+        data = await files.read(path)
+        await rests.before_handing_over(len(data))
+        return data
 
     async def _wait_for(self, share: Share) -> None:
         claim, turn = self._claim, self._claim.turn
