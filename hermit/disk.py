@@ -52,9 +52,16 @@ def write_key(path: Path, key: str) -> None:
     path.touch(0o600)
     with path.open("w") as file:
         file.write(key)
-        file.flush()
+    sync(path)
+
+
+def sync(path: Path) -> None:
+    """Returns once a file and its name are on the disk."""
+    with path.open("rb+") as file:
         os.fsync(file.fileno())
     if os.name == "posix":
         folder = os.open(path.parent, os.O_RDONLY)
-        os.fsync(folder)
-        os.close(folder)
+        try:
+            os.fsync(folder)
+        finally:
+            os.close(folder)

@@ -83,7 +83,7 @@ def cache(url: str) -> dict[str, Any]:
 
 def files() -> dict[str, Any]:
     if not (url := environment.text(STORAGE)):
-        return {"BACKEND": "django.core.files.storage.FileSystemStorage"}
+        return {"BACKEND": "hermit.file_store.FolderStore"}
     parts = _split(STORAGE, url, "s3")
     query = dict(parse_qsl(parts.query))
     if not parts.hostname or query.keys() - {"endpoint", "region"}:

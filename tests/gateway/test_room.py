@@ -1,13 +1,17 @@
 """Files wait for memory, and leave the database its disk."""
 
 import asyncio
+import os
 import shutil
+import time
+from pathlib import Path
 
 import pytest
+from django.core.files.storage import default_storage
 
 from agents.models import Turn
 from hermit import disk
-from hermit.gateway import room
+from hermit.gateway import rests, room
 from hermit.gateway.budget import Budget
 from hermit.gateway.turns import downloads
 from hermit.sdk import Attachment, Failed, File, RetryLater
@@ -61,6 +65,32 @@ async def test_a_large_file_waits_its_turn_while_others_are_answered(hermit, cha
     gate.set()
     assert {turn["status"] for turn in await hermit.finished(3)} == {"answered"}
     assert [len(data) for _, _, data in agent.files] == [2 * MB, 1000, 2 * MB]
+
+
+async def test_the_loop_rests_between_large_files(hermit, chat, agent, channel, monkeypatch):
+    monkeypatch.setattr(rests, "SECONDS_A_BYTE", 3600 / MB)
+    monkeypatch.setattr(rests, "_ends_at", 0.0)
+    await chat.say("First", attachments=(picture(2 * MB),))
+    await hermit.finished(1)
+    await chat.say("Small", user="cat", attachments=(picture(1000),))
+    await hermit.finished(2)
+    assert [len(data) for _, _, data in agent.files] == [2 * MB, 1000]
+    assert rests._ends_at > time.monotonic() + 3600
+    following = asyncio.create_task(rests.before_handing_over(2 * MB))
+    await asyncio.sleep(0)
+    assert not following.done()
+    following.cancel()
+
+
+async def test_a_file_is_on_the_disk_before_its_turn_goes_on(hermit, chat, channel, monkeypatch):
+    synced, fsync = [], os.fsync
+    monkeypatch.setattr(os, "fsync", lambda file: (synced.append(os.fstat(file)), fsync(file)))
+    await chat.say("Look", attachments=(picture(1000),))
+    await hermit.finished(1)
+    turn = await Turn.objects.aget()
+    path = Path(default_storage.path(turn.stored_files[0]["path"]))
+    assert [each.st_ino for each in synced] == [path.stat().st_ino, path.parent.stat().st_ino]
+    assert synced[0].st_size == 1000
 
 
 async def test_the_wait_is_not_on_the_turns_clock_and_can_be_stopped(hermit, chat, channel, budget):
