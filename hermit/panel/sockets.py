@@ -106,6 +106,8 @@ class Live(OperatorSocket):
         bus = runtime.gateway().bus
         for topic in TOPICS:
             self.cleanup.callback(bus.subscribe(topic, partial(self._heard, topic)))
+        if runtime.gateway().vitals.shown:  # It may have begun since the page was made.
+            self._heard("vitals", {})
         self.spawn(self._tell())
 
     async def still_allowed(self) -> bool:

@@ -1,3 +1,5 @@
+import shutil
+
 import aiohttp
 import pytest
 
@@ -45,6 +47,14 @@ async def test_news_of_other_agents_is_not_passed_on(hermit, dial):
     while "conversation" not in heard:
         heard += (await live.receive_str()).split()
     assert "sender" not in heard
+
+
+async def test_a_trouble_from_before_the_socket_opened_is_told(hermit, dial, monkeypatch):
+    monkeypatch.setattr(shutil, "disk_usage", lambda folder: (100 << 20, 0, 0))
+    await hermit.gateway.vitals.measure_disk()
+    await hermit.gateway.vitals.look()
+    live = await dial("/ws/live", operator())
+    assert "vitals" in (await live.receive_str(timeout=30)).split()
 
 
 async def test_sockets_close_when_the_role_is_gone(hermit, dial, monkeypatch, caplog):
