@@ -124,7 +124,8 @@ async def test_odd_addresses_are_answered_without_an_error(hermit):
     paths += [f"/conversations/{huge}", f"/turns/{huge}/files/0", "/agents/%00"]
     async with aiohttp.ClientSession(hermit.url, cookies=cookies_of(operator())) as http:
         for path in paths:
-            assert (await http.get(path)).status in (200, 400, 404), path
+            async with http.get(path) as response:
+                assert response.status in (200, 400, 404), path
 
 
 async def test_more_rows_take_no_more_queries(hermit, chat, agent):

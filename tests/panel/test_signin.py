@@ -11,7 +11,7 @@ from django.utils.timezone import now
 
 from hermit.accounts import operators
 from hermit.accounts.models import Operator
-from tests.support.browser import PASSWORD, operator
+from tests.support.browser import PASSWORD, operator, read_whole
 
 
 class Visitor:
@@ -38,7 +38,8 @@ async def visitor(hermit):
     async with AsyncExitStack() as sessions:
 
         async def new():
-            http = aiohttp.ClientSession(hermit.url, cookie_jar=aiohttp.CookieJar(unsafe=True))
+            jar = aiohttp.CookieJar(unsafe=True)
+            http = aiohttp.ClientSession(hermit.url, cookie_jar=jar, middlewares=[read_whole])
             return Visitor(await sessions.enter_async_context(http))
 
         yield new

@@ -23,6 +23,13 @@ def operator(name="admin", **roles):
     return row
 
 
+async def read_whole(request, send):
+    """For aiohttp: a response that is left unread logs an error, in whatever test collects it."""
+    response = await send(request)
+    await response.read()
+    return response
+
+
 def cookies_of(row):
     """Those of a fresh session for this operator."""
     from django.conf import settings
