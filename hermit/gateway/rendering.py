@@ -110,11 +110,8 @@ def _quickly(work: Callable[[], T]) -> T:
             raise _NotQuick
         pause()
 
-    before = effort.pause.set(counting)
-    try:
+    with effort.pausing(counting):
         return work()
-    finally:
-        effort.pause.reset(before)
 
 
 async def _in_thread(number: int, work: Callable[[], T]) -> T:

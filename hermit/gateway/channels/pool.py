@@ -108,7 +108,7 @@ class Pool:
 
     def wording(self, agent_id: str, language: str = "") -> Wording:
         if agent := self.agents.get(agent_id):
-            return Wording(agent.row.language, agent.row.notices, language)
+            return agent.row.wording(language)
         return Wording(tag=language)
 
     def sends_over_connection(self, channel_id: str) -> bool:

@@ -98,7 +98,7 @@ def decide(
 
 def _wording(agent: Agent, message: Message) -> Wording:
     language = message.sender and message.sender.language
-    return Wording(agent.language, agent.notices, str(language or ""))
+    return agent.wording(str(language or ""))
 
 
 def _from_bot(tx: Transaction, agent: Agent, arrival: Arrival, chat: ConversationFacts) -> Decision:

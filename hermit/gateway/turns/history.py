@@ -53,9 +53,11 @@ def recent(turn: TurnRow, turns: int) -> list[Past]:
     room, kept = max(CHARACTERS, turns * CHARACTERS_A_TURN), []
     failures, following = 0, turn.text
     for past in turn.past:
+        if past.status != ANSWERED:
+            past = past._replace(reply=_shown(past))
         if is_answered(past):
             failures = 0
-        elif past.status != ANSWERED and has_failed(past := past._replace(reply=_shown(past))):
+        elif has_failed(past):
             # A thread's past is read anew for each turn, until one is answered.
             past = past._replace(context=quotes.remove(past.context, lambda reply, *_: not reply))
             if past.text and past.text == following and not past.context:
