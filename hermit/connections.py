@@ -115,7 +115,7 @@ class Connection(HttpToolsProtocol):
         self.flow = _Flow(transport, self._intake)
         self._expect()
 
-    def data_received(self, data: bytes) -> None:
+    def data_received(self, data: bytes | memoryview) -> None:
         super().data_received(data)
         if self._state is _State.BETWEEN:
             if self._timer is None and self._is_answered():
