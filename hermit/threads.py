@@ -11,6 +11,9 @@ import threading
 import time
 from collections.abc import Callable
 from concurrent.futures import Future, ThreadPoolExecutor, wait
+from contextlib import suppress
+from functools import partial
+from queue import SimpleQueue
 from types import FrameType
 from typing import Any, TypeVar
 
@@ -21,7 +24,8 @@ EXIT_SECONDS = 2.0
 GIVE_WAY_SECONDS = 0.1
 
 _files = ThreadPoolExecutor(FILE_THREADS, "hermit-files")
-_urgent: set[Future[Any]] = set()
+_urgent: set[Future[None]] = set()
+_Call = tuple[asyncio.Future[Any], Callable[..., Any], tuple[object, ...]]
 
 
 def start_in(pool: ThreadPoolExecutor, function: Callable[..., T], *arguments: object) -> Future[T]:
@@ -38,15 +42,56 @@ async def run_file_io(function: Callable[..., T], *arguments: object) -> T:
     return await run_in(_files, function, *arguments)
 
 
-async def run_urgently(
-    pool: ThreadPoolExecutor, function: Callable[..., T], *arguments: object
-) -> T:
-    """For many round trips, each of which would wait for the GIL behind threads that compute."""
-    _urgent.add(work := pool.submit(function, *arguments))
-    try:
-        return await asyncio.wrap_future(work)
-    finally:
-        _urgent.discard(work)
+class OneThread:
+    """Makes blocking calls in order, for one loop. A call is made even if nobody waits any more.
+
+    An executor's two futures make the threads pass the GIL back and forth, at 0.1 ms a call.
+    """
+
+    def __init__(self, name: str) -> None:
+        self._loop = asyncio.get_running_loop()
+        self._calls = SimpleQueue[_Call | None]()
+        self._is_closed = False
+        threading.Thread(target=self._work, name=name, daemon=True).start()
+
+    def run(self, function: Callable[..., T], *arguments: object) -> asyncio.Future[T]:
+        if self._is_closed:
+            raise RuntimeError("The thread has ended.")
+        outcome = self._loop.create_future()
+        self._calls.put((outcome, function, arguments))
+        return outcome
+
+    def run_urgently(self, function: Callable[..., T], *arguments: object) -> asyncio.Future[T]:
+        """For many round trips, each of which would wait for the GIL behind computing threads."""
+
+        def call() -> T:
+            try:
+                return function(*arguments)
+            finally:
+                _urgent.discard(done)
+                done.set_result(None)
+
+        _urgent.add(done := Future[None]())
+        return self.run(call)
+
+    def close(self) -> None:
+        self._is_closed = True
+        self._calls.put(None)
+
+    def _work(self) -> None:
+        while call := self._calls.get():
+            outcome, function, arguments = call
+            try:
+                end = partial(outcome.set_result, function(*arguments))
+            except BaseException as error:
+                end = partial(outcome.set_exception, error)
+            with suppress(RuntimeError):  # the loop has closed
+                self._loop.call_soon_threadsafe(_unless_cancelled, outcome, end)
+
+
+def _unless_cancelled(outcome: asyncio.Future[Any], end: Callable[[], None]) -> None:
+    if not outcome.cancelled():
+        end()
 
 
 def give_way() -> None:

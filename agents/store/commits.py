@@ -9,14 +9,13 @@ import asyncio
 import logging
 from collections import deque
 from collections.abc import Callable
-from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
 from typing import Any, NamedTuple, TypeVar
 
 from agents.store.transactions import Key, Postgres, Sqlite, Transaction, connect
 from hermit.logs import describe
 from hermit.sdk import StorageError
-from hermit.threads import run_urgently
+from hermit.threads import OneThread
 
 log = logging.getLogger("hermit.store")
 
@@ -56,7 +55,7 @@ class Store:
         self._is_probing = self._has_just_failed = False
         self._logged: set[tuple[object, type]] = set()
         self._queue: deque[_Write] = deque()
-        self._thread = ThreadPoolExecutor(1, "hermit-store")
+        self._thread = OneThread("hermit-store")
         self._loop = asyncio.get_running_loop()
         self._transaction: Sqlite | Postgres | None = None
         self._writer: asyncio.Task[None] | None = None
@@ -90,8 +89,8 @@ class Store:
     async def close(self) -> None:
         while self._writer:
             await self._writer
-        await self._loop.run_in_executor(self._thread, self._disconnect)
-        self._thread.shutdown()
+        await self._thread.run(self._disconnect)
+        self._thread.close()
 
     async def _drain(self) -> None:
         try:
@@ -101,7 +100,7 @@ class Store:
                 try:
                     await self._settle(batch)
                 except Exception as error:
-                    await self._loop.run_in_executor(self._thread, self._disconnect)
+                    await self._thread.run(self._disconnect)
                     self.failure = describe(error)
                     self._has_just_failed = True
                     if not isinstance(error, OSError) and not _is_the_databases(error):
@@ -118,7 +117,7 @@ class Store:
             results = await self._commit(batch)
         except _RolledBack as failure:
             if failure.outage:
-                await self._loop.run_in_executor(self._thread, self._disconnect)
+                await self._thread.run(self._disconnect)
             if failure.passing and not again:
                 await self._settle(batch, again=True)
             elif failure.outage:
@@ -136,20 +135,19 @@ class Store:
                     write.future.set_result(result)
 
     async def _commit(self, batch: list[_Write]) -> list[Any]:
-        in_thread = self._loop.run_in_executor
         if self._transaction is None:
-            self._transaction = await in_thread(self._thread, connect)
+            self._transaction = await self._thread.run(connect)
         transaction = self._transaction
         transaction.events = self.events
         if isinstance(transaction, Postgres):
             batch.sort(key=lambda write: (_LOCK_ORDER[type(write.key)], write.key))
-            return await run_urgently(self._thread, _apply_and_commit, transaction, batch)
+            return await self._thread.run_urgently(_apply_and_commit, transaction, batch)
         # SQLite's statements take microseconds, and in a thread each would fight for the GIL.
         # Only waiting for the disk leaves the event loop.
         await transaction.begin()
         try:
             results = _apply(transaction, batch)
-            await in_thread(self._thread, transaction.connection.commit)
+            await self._thread.run(transaction.connection.commit)
         except Exception as error:
             raise _RolledBack(transaction, error) from None
         return results

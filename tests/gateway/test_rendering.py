@@ -2,7 +2,7 @@
 
 import asyncio
 import threading
-from concurrent.futures import ThreadPoolExecutor
+from contextlib import closing
 
 import pytest
 
@@ -78,8 +78,8 @@ async def test_a_thread_gives_way_to_a_commit(monkeypatch):
 
     monkeypatch.setattr(threads, "wait", wait)
     markup, waiting, committed = Watched(), threading.Event(), threading.Event()
-    with ThreadPoolExecutor(1) as store:
-        commit = asyncio.create_task(threads.run_urgently(store, committed.wait, 30))
+    with closing(threads.OneThread("store")) as store:
+        commit = store.run_urgently(committed.wait, 30)
         task = asyncio.create_task(rendering.render(LONG, markup.format))
         await until(lambda: waiting.is_set() or task.done())
         rendered_meanwhile = len(markup.threads)
