@@ -121,16 +121,9 @@ async def _ask(config: OpenAIConfig, http: Http, system: str, request: AgentRequ
         ) as response:
             if response.status == 200:
                 batches = EventBatches(response) if wire.is_stream(response) else _whole(response)
-                try:
-                    async for batch in batches:
-                        for event in reader.read(batch):
-                            yield event
-                        if reader.done:
-                            await wire.wait_for_end(response)
-                            break
-                except ClientError:
-                    if not reader.reason:
-                        raise
+                while batch := await _next_batch(batches, reader, response):
+                    for event in reader.read(batch):
+                        yield event
                 break
             said = await wire.error_body(response)
         blamed = response.status in (400, 422) and re.search(b"stream_options|include_usage", said)
@@ -140,6 +133,20 @@ async def _ask(config: OpenAIConfig, http: Http, system: str, request: AgentRequ
         _refusing_usage.add(url)
     for event in reader.end():
         yield event
+
+
+async def _next_batch(
+    batches: AsyncIterator[list[bytes]], reader: "_Reader", response: ClientResponse
+) -> list[bytes] | None:
+    """None at the end. A connection that is cut after the finish reason has lost no text."""
+    try:
+        if not reader.done:
+            return await anext(batches, None)
+        await wire.wait_for_end(response)
+    except ClientError:
+        if not reader.reason:
+            raise
+    return None
 
 
 def _refusal(response: ClientResponse, said: bytes, url: str) -> Failed:

@@ -5,7 +5,7 @@ import ssl
 import textwrap
 import time
 from collections import deque
-from collections.abc import AsyncGenerator, AsyncIterator, Awaitable, Callable, Iterable, Mapping
+from collections.abc import AsyncGenerator, AsyncIterator, Iterable, Mapping
 from contextlib import AbstractAsyncContextManager, asynccontextmanager
 from dataclasses import dataclass
 from email.utils import parsedate_to_datetime
@@ -170,11 +170,17 @@ class Http:
                 raise head.unreadable("but did not finish its answer") from None
             raise _unreachable(url, error) from None
 
-    def stream(
+    @asynccontextmanager
+    async def stream(
         self, method: str, url: str, *, idle_timeout: float | None = 60, **options: Any
-    ) -> AbstractAsyncContextManager[aiohttp.ClientResponse]:
+    ) -> AsyncIterator[aiohttp.ClientResponse]:
         """A response to read bit by bit. Leaving early closes the connection."""
-        return _Stream(url, partial(self._open, method, url, _timeout(None, idle_timeout), options))
+        timeout = _timeout(None, idle_timeout)
+        try:
+            async with await self._open(method, url, timeout, options) as response:
+                yield response
+        except aiohttp.ClientError as error:
+            raise _unreachable(url, error) from None
 
     async def download(self, url: str, **options: Any) -> AsyncGenerator[bytes, None]:
         async with self.stream("GET", url, allow_redirects=True, **options) as response:
@@ -213,23 +219,6 @@ class Http:
         response = await self.session.request(method, url, proxy=proxy, timeout=timeout, **options)
         acceptance.answered(method, response.status)
         return response
-
-
-class _Stream:
-    def __init__(self, url: str, open: Callable[[], Awaitable[aiohttp.ClientResponse]]) -> None:
-        self._url, self._open = url, open
-
-    async def __aenter__(self) -> aiohttp.ClientResponse:
-        try:
-            self._response = await self._open()
-        except aiohttp.ClientError as error:
-            raise _unreachable(self._url, error) from None
-        return await self._response.__aenter__()
-
-    async def __aexit__(self, kind: Any, error: BaseException | None, traceback: Any) -> None:
-        await self._response.__aexit__(kind, error, traceback)
-        if isinstance(error, aiohttp.ClientError):
-            raise _unreachable(self._url, error) from None
 
 
 @lru_cache(maxsize=64)

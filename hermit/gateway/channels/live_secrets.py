@@ -2,9 +2,9 @@
 
 import asyncio
 from collections import defaultdict
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable
 from typing import Any
-from weakref import ref
+from weakref import WeakSet
 
 from agents.models import Agent, Channel
 from channel_plugins import configs
@@ -16,29 +16,12 @@ from hermit.sdk import AgentBackend
 Task = asyncio.Task[Any]
 
 
-class _Tasks:
-    """A `WeakSet` would cost each turn several calls, and a callback at its end."""
-
-    def __init__(self) -> None:
-        self._known: set[ref[Task]] = set()
-        self._prune_at = 0
-
-    def add(self, task: Task) -> None:
-        self._known.add(ref(task))
-        if len(self._known) > self._prune_at:
-            self._known = {known for known in self._known if known()}
-            self._prune_at = 2 * len(self._known) + 16
-
-    def __iter__(self) -> Iterator[Task]:
-        return filter(None, [known() for known in self._known])
-
-
 class LiveSecrets:
     def __init__(self) -> None:
         self._agents: dict[str, Protection] = {}
         self._channels: dict[str, Protection] = {}
         self._loop = asyncio.get_running_loop()
-        self._users: defaultdict[str, _Tasks] = defaultdict(_Tasks)
+        self._users: defaultdict[str, WeakSet[Task]] = defaultdict(WeakSet)
         """By agent, the turns, webhooks and checks that have been handed one of its channels."""
 
     def used_here(self, agent_id: str) -> None:
