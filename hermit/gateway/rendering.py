@@ -10,16 +10,16 @@ import threading
 import time
 from bisect import bisect_left
 from collections.abc import Callable
-from concurrent.futures import ThreadPoolExecutor
+from concurrent.futures import Future, ThreadPoolExecutor, wait
 from contextlib import AbstractContextManager, suppress
 from functools import partial
 from queue import Empty, SimpleQueue
-from typing import TypeVar
+from typing import Any, TypeVar
 
 from hermit.sdk import markup
 from hermit.sdk.markup import Part, TextFormat, effort
 from hermit.sdk.markup.growing import Growing
-from hermit.threads import give_way
+from hermit.threads import GIVE_WAY_SECONDS, give_way
 
 T = TypeVar("T")
 
@@ -49,6 +49,8 @@ class _Slice(threading.local):
 _threads = [ThreadPoolExecutor(1, "hermit-render") for _ in range(len(SIZES) + 1)]
 _slice = _Slice()
 _earned_back_at = 0.0
+_last_quick: list[Future[Any]] = []
+"""The other threads wait for it, or short texts would share the CPU with all the longer ones."""
 
 
 async def render(markdown: str, format: TextFormat, growing: Growing | None = None) -> list[Part]:
@@ -63,7 +65,9 @@ async def render_first(
 
 
 def giving_way(
-    loop: asyncio.AbstractEventLoop, unwanted: Callable[[], bool] = lambda: False
+    loop: asyncio.AbstractEventLoop,
+    unwanted: Callable[[], bool] = lambda: False,
+    is_quick: bool = False,
 ) -> AbstractContextManager[None]:
     """For a thread that renders beside this loop."""
 
@@ -72,6 +76,8 @@ def giving_way(
             return
         if unwanted():
             raise asyncio.CancelledError
+        if not is_quick:
+            wait(_last_quick, GIVE_WAY_SECONDS)
         give_way()
         passed, before = SimpleQueue[float](), _slice.loop_cpu
         loop.call_soon_threadsafe(lambda: passed.put(time.thread_time()))
@@ -118,10 +124,13 @@ async def _in_thread(number: int, work: Callable[[], T]) -> T:
     loop, ended = asyncio.get_running_loop(), threading.Event()
 
     def in_slices() -> T:
-        with giving_way(loop, ended.is_set):
+        with giving_way(loop, ended.is_set, is_quick=number == 0):
             return work()
 
+    queued = _threads[number].submit(in_slices)
+    if number == 0:
+        _last_quick[:] = [queued]
     try:
-        return await loop.run_in_executor(_threads[number], in_slices)
+        return await asyncio.wrap_future(queued)
     finally:
         ended.set()

@@ -88,6 +88,23 @@ async def test_a_thread_gives_way_to_a_commit(monkeypatch):
     assert await task and rendered_meanwhile == 0
 
 
+async def test_long_texts_give_way_to_short_ones_that_the_loop_left(held, no_slices, monkeypatch):
+    def wait(futures, seconds, wait=rendering.wait):
+        waiting.set()
+        wait(futures)
+
+    monkeypatch.setattr(rendering, "wait", wait)
+    monkeypatch.setattr(rendering, "_earned_back_at", float("inf"))
+    markup, waiting = Watched(), threading.Event()
+    short = asyncio.create_task(rendering.render("**Hi**", held.format))
+    await until(lambda: held.threads)
+    long = asyncio.create_task(rendering.render("**Bold**" + "." * 4000, markup.format))
+    await until(lambda: waiting.is_set() or long.done())
+    rendered_meanwhile = len(markup.threads)
+    held.go.set()
+    assert await short and await long and rendered_meanwhile == 0
+
+
 async def test_a_thread_goes_on_only_after_a_pass_of_the_loop(no_slices):
     markup, seen = Watched(), set()
     task = asyncio.create_task(rendering.render("**Bold** " * 20 + "." * 4000, markup.format))
