@@ -158,7 +158,8 @@ class FakeTeams(FakeServer):
         now = int(time.time())
         claims = {"serviceurl": self.service, "nbf": now, "exp": now + 3600, "iss": ISSUER}
         claims = {k: v for k, v in (claims | {"aud": APP} | changes).items() if v is not None}
-        return jwt.encode(claims, private_key(signer or key), "RS256", {"kid": key, "x5t": key})
+        signing = jwt.Key.load(private_key(signer or key), "RS256")
+        return jwt.encode(claims, signing, headers={"kid": key, "x5t": key})
 
     def sign(self):
         self._signed = self._signed or {"Authorization": f"Bearer {self.token()}"}
@@ -319,7 +320,8 @@ class FakeTeams(FakeServer):
                 body = {"error": error, "error_description": f"AADSTS{code}: Refused."}
                 return web.json_response(body | {"error_codes": [code]}, status=status)
         claims = {"aud": ISSUER, "appid": APP, "exp": int(time.time()) + 3599}
-        self.tokens.add(token := jwt.encode(claims | {"uti": next(self._ids)}, "entra" * 8))
+        signing = jwt.Key.load("entra" * 8, "HS256")
+        self.tokens.add(token := jwt.encode(claims | {"uti": next(self._ids)}, signing))
         return web.json_response(
             {"token_type": "Bearer", "expires_in": 3599, "access_token": token}
         )

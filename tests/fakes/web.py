@@ -14,7 +14,8 @@ SECRET = "the site's secret, which is long enough"
 
 
 def identity(subject="ann", secret=SECRET, algorithm="HS256", **claims):
-    return jwt.encode({"sub": subject, "exp": time.time() + 3600, **claims}, secret, algorithm)
+    key = secret and jwt.Key.load(secret, algorithm)
+    return jwt.encode({"sub": subject, "exp": time.time() + 3600, **claims}, key, algorithm)
 
 
 class Visitor:

@@ -57,7 +57,7 @@ class Tokens:
                 raise jwt.InvalidTokenError("Its key is not one that signs for Teams")
             claims = jwt.decode(
                 token,
-                jwt.PyJWK(key, "RS256").key,
+                jwt.PyJWK(key, "RS256"),
                 algorithms=["RS256"],
                 audience=self._config.app_id,
                 issuer=[ISSUER],

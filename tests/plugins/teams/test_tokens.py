@@ -42,7 +42,9 @@ async def test_each_claim_and_the_key_are_checked(teams, plugin, post):
         "unknown key": teams.token("new", signer="first"),
         "another signer": teams.token(signer="other"),
         "unsigned": jwt.encode(claims, None, "none", {"kid": "first"}),
-        "shared secret": jwt.encode(claims, "first" * 8, "HS256", {"kid": "first"}),
+        "shared secret": jwt.encode(
+            claims, jwt.Key.load("first" * 8, "HS256"), "HS256", {"kid": "first"}
+        ),
     }
     assert {why: await post(hello, it) for why, it in wrong.items()} == dict.fromkeys(wrong, 401)
     assert await post(hello | {"channelId": "webchat"}) == 403
