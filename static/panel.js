@@ -8,6 +8,11 @@ import { toast } from "./toasts.js";
 const UNITS = [[86400, "d"], [3600, "h"], [60, "min"]];
 const on = (name, listener) => document.addEventListener(name, listener);
 
+const banner = document.getElementById("vitals");
+new ResizeObserver(() => {
+  document.documentElement.style.setProperty("--banner", `${banner.offsetHeight}px`);
+}).observe(banner);
+
 function showTimes() {
   for (const element of document.querySelectorAll("time[datetime]")) {
     const at = new Date(element.dateTime);
