@@ -99,14 +99,14 @@ def quote(said: Any) -> str:
 
 
 def refusal(status: int, headers: Mapping[str, str], body: Any, who: str = "The agent") -> Failed:
-    said = quote(body or "")
+    said = quote(body or "").strip() or "it gave no reason."
     if 300 <= status < 400:
         said = "It redirects. Enter the address that it leads to."
     elif status in (401, 403):
         said += " (Check the key.)"
     lasting = headers.get("x-should-retry") == "false" or any(it in str(body) for it in _LASTING)
     return Failed(
-        f"{who} answered {status}: {said.strip() or 'it gave no reason.'}",
+        f"{who} answered {status}: {said}",
         retryable=(status in (408, 429) or status >= 500) and not lasting,
         retry_after=retry_after(headers),
         unavailable=status in UNAVAILABLE and not lasting,

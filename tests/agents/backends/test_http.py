@@ -104,6 +104,7 @@ async def test_whole_answers(bot, service, answer):
         (Response(""), "empty"),
         (Response("Accepted"), "not JSON: Accepted"),
         (JSONResponse({"message": "Not registered"}, 404), "404: Not registered"),
+        (Response("", 401), "401: it gave no reason. (Check the key.)"),
     ],
 )
 async def test_answers_that_fail_say_why(bot, service, answer, reason):
