@@ -131,12 +131,22 @@ def _outdated(among: Q) -> tuple[dict[int, _Row], bool]:
 
 def _store(entries: dict[int, _Row]) -> None:
     with transaction.atomic():
+        _keep_from_erasure([*entries])
         alive = dict(Turn.objects.filter(id__in=entries).values_list("id", "entry"))
         added = [entry for entry in entries.values() if entry.turn_id in alive]
         replaced = Entry.objects.filter(turn__in=[*filter(None, alive.values())])
         _count(added, list(replaced.defer("words")))
         replaced.delete()
         _insert(Entry._meta.db_table, _Row._fields, added)
+
+
+def _keep_from_erasure(turn_ids: list[int]) -> None:
+    """Until the commit. It locks in `erase_turns`'s order, and holds up no change to a turn."""
+    if connection.vendor == "postgresql":
+        with connection.cursor() as cursor:
+            cursor.execute(
+                "SELECT FROM agents_turn WHERE id = ANY (%s) ORDER BY id FOR KEY SHARE", [turn_ids]
+            )
 
 
 def forget_words(turn_ids: list[int]) -> None:

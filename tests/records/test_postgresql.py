@@ -61,3 +61,32 @@ async def test_search_figures_and_erasing(server):
 
     await server.ok("DELETE", "/api/agents/bot")
     assert await found("cafe") == []
+
+
+async def test_a_turn_may_be_erased_while_it_is_indexed(server):
+    await server.add_agent(backend="echo", access="private")
+    slot = await server.ok("POST", "/api/agents/bot/channels", {"namespace": "shop"})
+
+    async def say(text):
+        message = {"text": text, "sender": {"channel": "shop", "channelUserId": text}}
+        path = f"/api/agents/bot/sessions/shop:{text}/messages"
+        await server.ok("POST", path, message, token=slot["token"])
+
+    url = server.env["HERMIT_DATABASE_URL"]
+    with psycopg.connect(url, autocommit=True) as other, psycopg.connect(url) as erasing:
+
+        def indexed():
+            return other.execute("SELECT turn_id FROM records_entry").fetchall()
+
+        await say("first")
+        await until(indexed, 60)
+        erasing.execute("SELECT FROM agents_turn WHERE id = 1 FOR UPDATE")
+        other.execute("DELETE FROM records_entry")
+        await say("second")
+        waiting = "SELECT 1 FROM pg_stat_activity WHERE %s = ANY (pg_blocking_pids(pid))"
+        await until(lambda: other.execute(waiting, [erasing.info.backend_pid]).fetchall(), 60)
+        erasing.execute("DELETE FROM agents_turn WHERE id = 1")
+        erasing.commit()
+        await until(indexed, 60)
+        assert indexed() == [(2,)]
+    assert "Traceback" not in server.output
